@@ -1,0 +1,1 @@
+"""The compiled engine of mcmc-barriers. Users import `mcmc_barriers` instead."""

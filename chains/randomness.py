@@ -1,0 +1,110 @@
+"""Random numbers as pure functions of a key and a counter.
+
+Nothing here has a state, so a run can be cut anywhere and noise can be made on demand.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chains.compiled import Array, inline, kernel
+from chains.lanes import Lanes, convert, fma, polynomial, reinterpret, sqrt, where
+
+GAUSSIAN_LIMIT = 8.0
+"""No value of `gaussian` is this far from zero."""
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_LOW_HALF, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
+_SQRT_HALF_BITS = 0x3F3504F3
+
+# Minimax fits, to relative errors of 2e-7 and 7e-7; the tests check them against SciPy.
+# fmt: off
+_log1p_over_x = polynomial([
+    0.999999945, -0.500003651, 0.333350587, -0.249699078,
+    0.199001711, -0.172508522, 0.162225449, -0.101067774,
+])
+_quantile_over_x = polynomial([
+    4.29243009, 1.55334671, -0.0332447688, 0.00612610372,
+    0.00156592759, -0.00290282894, 0.00275456213, -0.00209132488,
+    0.000525984639, 0.00049489974, -0.000323437401, -1.55362703e-05,
+    4.92237842e-05, -5.78970711e-06, -2.6392583e-06, 5.20450941e-07,
+])
+# fmt: on
+
+
+class Key(NamedTuple):
+    """128 bits that name a stream, or a family of streams."""
+
+    low: np.uint64
+    high: np.uint64
+
+
+def derive_key(seed: int, *purpose: int) -> Key:
+    """Independent keys for each seed and purpose."""
+    return Key(*np.random.SeedSequence(seed, spawn_key=purpose).generate_state(2, np.uint64))
+
+
+@inline
+def mix(bits: Any) -> Any:
+    """The SplitMix64 bijection, on a uint64 or a vector of them."""
+    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def random_bits(key: Key, counter: Any) -> Any:
+    """64 bits of a stream. With both halves of the key in play, no stream is a shift of another."""
+    bits = counter * _GOLDEN + key.low
+    return mix((bits ^ (bits >> _HALF)) * _SECOND + key.high)
+
+
+@inline
+def chain_key(family: Key, chain: int) -> Key:
+    counter = np.uint64(2 * chain)
+    return Key(random_bits(family, counter), random_bits(family, counter + np.uint64(1)))
+
+
+@inline
+def below(bits: Any, bound: Any) -> Any:
+    """An integer in [0, bound), uniform to bound / 2**64. `bits * bound` is left for a second draw."""
+    bound = np.uint64(np.uint32(bound))
+    return ((bits >> _HALF) * bound + (((bits & _LOW_HALF) * bound) >> _HALF)) >> _HALF
+
+
+@inline
+def unit_interval(bits: Lanes, width: int) -> Lanes:
+    """float32 in (0, 1] from the lowest `width` bits, with full relative precision near zero."""
+    integer = convert((bits & ((1 << width) - 1)) * 2 + 1, np.int64)
+    return convert(integer, np.float32) * (0.5 / (1 << width))
+
+
+@inline
+def is_negative(bits: Lanes) -> Lanes:
+    """A fair coin that is independent of `unit_interval(bits, 62)`."""
+    return convert(bits, np.int64) < 0
+
+
+@inline
+def log(value: Lanes) -> Lanes:
+    """The logarithm of positive, normal float32 values."""
+    bits = reinterpret(value, np.int32)
+    exponent = (bits - _SQRT_HALF_BITS) >> 23
+    excess = reinterpret(bits - (exponent << 23), np.float32) - 1.0
+    return fma(excess, _log1p_over_x(excess), convert(exponent, np.float32) * np.log(2.0))
+
+
+@inline
+def gaussian(bits: Lanes) -> Lanes:
+    """Standard normal float32 values, by inverting the tail probability down to 2**-49."""
+    tail = unit_interval(bits, 48)
+    ratio = _quantile_over_x(sqrt(2.0 - log(tail * (2.0 - tail))) - 3.5)
+    return ratio * where(is_negative(bits), tail - 1.0, 1.0 - tail)
+
+
+@kernel
+def fill_uniform(family: Key, out: Array) -> None:
+    """One number in [0, 1) for each chain."""
+    for chain in range(len(out)):
+        out[chain] = (random_bits(family, np.uint64(chain)) >> np.uint64(11)) * 2.0**-53

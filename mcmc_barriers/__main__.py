@@ -1,0 +1,3 @@
+from mcmc_barriers.cli.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `mcmc-barriers` command: a thin layer over the public names."""

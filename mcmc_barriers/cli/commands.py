@@ -1,0 +1,131 @@
+"""The subcommands."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+import mcmc_barriers as mb
+from mcmc_barriers.cli import options as shared
+from mcmc_barriers.cli.options import count, take_problem, take_start
+from mcmc_barriers.cli.output import Output
+
+_MODEL_HELP = f"MODEL is one of {', '.join(shared.MODELS)}."
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(mb.__version__, prog_name="mcmc-barriers")
+def cli() -> None:
+    """Hitting times of local Markov chains on planted problems, beside free-energy-barrier bounds.
+
+    \b
+    Start with:
+      mcmc-barriers compare sparse-pca --n 1000 --k 16 --snr 30 --beta 3 --target 0.5 --out run
+    """
+
+
+@cli.command(epilog=_MODEL_HELP)
+@shared.group(shared.problem, shared.passage, shared.max_steps, shared.running, shared.saving)
+def compare(**options: Any) -> None:
+    """Measure hitting times from a well, and judge each bound.
+
+    It draws as many instances as the budget allows, and takes its error bars over them.
+
+    \b
+    Example:
+      mcmc-barriers compare sparse-pca --n 1000 --k 16 --snr 30 --beta 3 --target 0.5 --out run
+    """
+    problem, output = take_problem(options), Output(options)
+    output.emit(mb.compare(*problem, **options))
+
+
+@cli.command(epilog=_MODEL_HELP)
+@shared.problem
+@click.option("--steps", type=count, required=True, help="Proposals for each chain.")
+@click.option("--thin", type=count, help="Record every THIN steps.")
+@click.option("--draws", type=count, help="Record this many times instead.  [default: 100 to 1000]")
+@click.option(
+    "--spacing", type=click.Choice(["even", "log"]), default="even", show_default=True, help="Spacing of the draws."
+)
+@shared.group(shared.starting, shared.running, shared.saving)
+def sample(**options: Any) -> None:
+    """Record traces of the overlap and the energy.
+
+    By default it runs 4 chains on each of 16 instances. ArviZ reads the saved file.
+
+    \b
+    Example:
+      mcmc-barriers sample sparse-pca --n 200 --k 8 --snr 12 --beta 3 --steps 1e6 --instance-seed 1
+    """
+    problem, start, output = take_problem(options), take_start(options), Output(options)
+    output.emit(mb.sample(*problem, start=start, **options))
+
+
+@cli.command(epilog=_MODEL_HELP)
+@shared.problem
+@click.option("--target", type=float, help="The overlap to reach.")
+@click.option("--target-energy", type=float, help="The energy to get down to, instead.")
+@shared.group(shared.max_steps, shared.starting, shared.running, shared.saving)
+def hit(**options: Any) -> None:
+    """Measure hitting times from any start.
+
+    By default it draws as many instances as the budget allows, with 4 runs on each.
+
+    \b
+    Example:
+      mcmc-barriers hit rademacher-tensor --n 40 --snr 10 --beta 2 --target 0.5 --instances 100
+    """
+    problem, start, output = take_problem(options), take_start(options), Output(options)
+    output.emit(mb.hitting_times(*problem, start=start, **options))
+
+
+@cli.command(epilog=_MODEL_HELP)
+@shared.group(shared.problem, shared.passage)
+@click.option(
+    "--D", "D", type=float, help="The FP bound's D, at least 2. It sets the well to δ(D).  [default: the best]"
+)
+@click.option("--eps", type=float, help="The FP bound's ε, between 0 and 0.5.  [default: the best]")
+@shared.saving
+def bound(**options: Any) -> None:
+    """Compute the bounds alone, with no sampling.
+
+    \b
+    Example:
+      mcmc-barriers bound sparse-pca --n 1e6 --k 100 --snr 100 --beta 10 --target 0.5
+    """
+    problem, output = take_problem(options), Output(options)
+    output.emit(mb.bounds(*problem, **options))
+
+
+@cli.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.option("--figure", metavar="FILE", help="Also save its figure; .png, .pdf or .svg.")
+@shared.printing
+def show(file: str, **options: Any) -> None:
+    """Print a saved result.
+
+    \b
+    Example:
+      mcmc-barriers show run.nc --figure run.pdf
+    """
+    Output(options).emit(mb.load(file))
+
+
+def main() -> None:
+    """Run the command. A user's mistake prints as one line, and exits with status 2."""
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        cli(standalone_mode=False, prog_name="mcmc-barriers")
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(_BAD_INPUT)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        os._exit(_INTERRUPTED)  # A normal exit would wait for a thread that is compiling.
+    except (click.ClickException, ValueError, TypeError, OSError, MemoryError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"Error: {' '.join(message.split())}", err=True)
+        sys.exit(_BAD_INPUT)

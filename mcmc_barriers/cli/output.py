@@ -1,0 +1,49 @@
+"""Printing and saving a subcommand's result."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+FIGURE_FORMATS = ("png", "pdf", "svg")
+DOTS_PER_INCH = 200
+
+
+class Output:
+    """Takes its options out of `options`, and checks its files before any long work."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        from mcmc_barriers.results.files import require_writable
+
+        out, figure = options.pop("out", None), options.pop("figure")
+        self._overwrite, self._as_json = options.pop("overwrite"), options.pop("as_json")
+        if out is not None and (not Path(out).name or out.endswith("/")):
+            raise ValueError(f"--out needs a file name such as {Path(out) / 'run'}, not a folder")
+        stem = out and out.removesuffix(".nc")
+        figure = figure or (stem and f"{stem}.png")
+        if figure and Path(figure).suffix[1:].lower() not in FIGURE_FORMATS:
+            raise ValueError(f"--figure must end in .png, .pdf or .svg, not {figure!r}")
+        self._data = stem and require_writable(f"{stem}.nc", self._overwrite, "--overwrite")
+        self._figure = figure and require_writable(figure, self._overwrite, "--overwrite")
+
+    def emit(self, result: Any) -> None:
+        # Printing comes first, so that a full disk does not lose the numbers.
+        try:
+            click.echo(json.dumps(result.to_dict(), allow_nan=False) if self._as_json else result)
+        finally:
+            self._save(result)
+
+    def _save(self, result: Any) -> None:
+        if self._data:
+            result.save(self._data, overwrite=self._overwrite)
+            click.echo(f"Saved {self._data}", err=True)
+        if self._figure:
+            import matplotlib
+
+            from mcmc_barriers.results.files import replacing
+
+            matplotlib.use("agg")
+            with replacing(self._figure, self._overwrite) as temporary:
+                result.plot().savefig(temporary, format=self._figure.suffix[1:].lower(), dpi=DOTS_PER_INCH)
+            click.echo(f"Saved {self._figure}", err=True)

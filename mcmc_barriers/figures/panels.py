@@ -1,0 +1,155 @@
+"""Single panels, each drawn on the axes that it is given."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from mcmc_barriers.figures.layouts import BLUE, GREEN, PALETTE, PURPLE, VERMILION
+from mcmc_barriers.results.records import Array
+
+STEPS = "steps $t$ (proposals)"
+OVERLAP = "overlap $s$"
+HIT_BY = r"Pr($\tau \leq t$)"
+_BOUND_STYLES = {"FP bound": (PURPLE, ":"), "symmetry bound": (VERMILION, "--")}
+_MOST_LINES, _MOST_POINTS, _MOST_MARKERS = 24, 2000, 60
+
+
+def _spread(count: int, most: int = _MOST_POINTS) -> Array:
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int))
+
+
+def curve(axes: Axes, model: Any, values: Array, label: str, **style: Any) -> None:
+    """A function of the level. Levels are evenly spaced, and the top axis gives their overlaps."""
+    levels, shown = model.levels, _spread(len(values))
+    marker = "o" if len(values) <= _MOST_MARKERS else ""
+    axes.plot(levels.levels[shown], values[shown], **({"color": "black", "marker": marker, "markersize": 3} | style))
+    axes.set(xlabel="level ℓ", ylabel=label)
+    ticks = MaxNLocator(5, integer=True).tick_values(levels.levels[0], levels.levels[-1])
+    ticks = [tick for tick in ticks if levels.levels[0] <= tick <= levels.levels[-1]]
+    axes.set_xticks(ticks)
+    top = axes.secondary_xaxis("top")
+    top.set_xticks(ticks, [f"{(tick / model.squared_norm) ** model.order:.2g}" for tick in ticks])
+    top.set_xlabel(OVERLAP)
+
+
+def potential(axes: Axes, model: Any, values: Array, passage: tuple[range, int] | None = None) -> None:
+    curve(axes, model, values, "annealed potential $f$ (nats)")
+    if passage:
+        (well, first), levels = passage, model.levels.levels
+        half = (levels[1] - levels[0]) / 2
+        axes.axvspan(levels[well[0]] - half, levels[well[-1]] + half, color=BLUE, alpha=0.15, lw=0, label="well")
+        axes.axvspan(
+            levels[first] - half,
+            levels[-1] + half,
+            facecolor="none",
+            edgecolor=GREEN,
+            alpha=0.5,
+            hatch="//",
+            lw=0,
+            label="target",
+        )
+        axes.legend()
+
+
+def trace(axes: Axes, variable: Any) -> None:
+    steps = variable["step"].values
+    lines = np.atleast_3d(variable.values).transpose(0, 2, 1).reshape(-1, len(steps))
+    shown = _spread(len(steps), 10 * _MOST_POINTS)
+    for line, colour in zip(lines[:_MOST_LINES], itertools.cycle(PALETTE)):
+        axes.plot(steps[shown], line[shown], color=colour, lw=0.7, alpha=0.8, marker="." if len(steps) < 10 else "")
+    if len(lines) > _MOST_LINES:
+        axes.set_title(f"first {_MOST_LINES} of {len(lines):,} chains", loc="right", fontsize=8)
+    uneven = len(steps) > 2 and np.ptp(np.diff(steps)) > 0
+    axes.set(
+        xlabel=STEPS,
+        ylabel=OVERLAP if variable.name == "overlap" else "energy $H$",
+        xscale="log" if uneven else "linear",
+    )
+
+
+def paths(axes: Axes, measured: Any) -> None:
+    """The first few runs, each ending in a dot where it hit or an arrow where it was censored."""
+    levels = measured.subject.model.levels
+    goal = None if measured.target is None else levels.overlaps[levels.first_reaching(measured.target)]
+    for overlaps, end, hit, colour in zip(
+        measured.path_overlaps, measured.path_ends, measured.path_hit, PALETTE, strict=False
+    ):
+        seen = np.isfinite(overlaps)
+        last = goal if hit and goal is not None and end else overlaps[seen][-1]
+        steps = np.maximum(np.append(measured.path_steps[seen], end), 1)
+        axes.plot(steps, np.append(overlaps[seen], last), color=colour, lw=0.8, alpha=0.85, drawstyle="steps-post")
+        axes.plot(steps[-1], last, "o" if hit else ">", color=colour, markersize=5)
+    if goal is not None:
+        axes.axhline(goal, color=GREEN, ls="--", lw=1, label="target", zorder=0)
+    if well := measured.start.well:
+        inside = levels.overlaps[levels.within(well.max_overlap)]
+        axes.axhspan(inside[0], inside[-1], facecolor=BLUE, edgecolor=BLUE, alpha=0.15, label="well")
+    for marker, label, present in ("o", "hit", measured.path_hit), (">", "censored", ~measured.path_hit):
+        if present.any():
+            axes.plot([], [], marker, color="grey", markersize=5, label=label)
+    axes.set(xscale="log", xlabel=STEPS, ylabel=f"{OVERLAP} of the first {len(measured.path_ends)} runs")
+    axes.legend(loc="upper left", bbox_to_anchor=(0, 0.93))
+
+
+def _band(axes: Axes, measured: Any, law: Any) -> None:
+    """A measured step function, and the region where censoring hides it."""
+    steps, value, low, high = (np.append(column, column[-1]) for column in law)
+    steps = np.maximum(steps, 1).astype(float)
+    censored = measured.censored.any()
+    steps[-1] *= 1 if censored else 1.5
+    label = "measured" if measured.start.equilibrated else "measured, start not equilibrated"
+    axes.step(steps, value, where="post", color=BLUE, lw=1.4, label=label)
+    axes.fill_between(
+        steps,
+        low,
+        high,
+        step="post",
+        color=BLUE,
+        alpha=0.2,
+        lw=0,
+        label="simultaneous 95% band",
+        rasterized=len(steps) > _MOST_POINTS,
+    )
+    if censored:
+        share = f"censored ({measured.censored.sum():,} of {measured.censored.size:,} runs)"
+        axes.axvspan(steps[-1], steps[-1] * 3, facecolor="none", edgecolor="0.6", hatch="\\\\\\", lw=0, label=share)
+    axes.set(xscale="log", xlabel=STEPS, xlim=(1, steps[-1] * (3 if censored else 1)))
+
+
+def survival(axes: Axes, measured: Any) -> None:
+    _band(axes, measured, measured.survival())
+    axes.set(ylabel=r"Pr($\tau > t$)", ylim=(-0.02, 1.02))
+    axes.legend(loc="lower left")
+
+
+def _bound(axes: Axes, bound: Any, status: str, last: float) -> Array:
+    steps = np.geomspace(1, last, 300)
+    values, (colour, dashes) = bound.cdf(steps), _BOUND_STYLES[bound.name]
+    axes.plot(steps, values, color=colour, ls=dashes, lw=1.6, label=f"{bound.name}: {status}")
+    return np.asarray(values)
+
+
+def against_bounds(axes: Axes, measured: Any, judged: Sequence[tuple[Any, str]]) -> None:
+    law = measured.cdf_curve()
+    _band(axes, measured, law)
+    lowest = 0.3 / measured.steps.size
+    for bound, verdict in judged:
+        lowest = min(lowest, _bound(axes, bound, verdict, axes.get_xlim()[1])[-1] / 10)
+    axes.set(ylabel=HIT_BY, ylim=(max(lowest, 1e-300), 1.5))
+    axes.set_yscale("log", nonpositive="clip")
+    if not law.value.any():
+        axes.set_title("no run hit", loc="right", fontsize=8)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, columnspacing=0.8, handlelength=1.6)
+
+
+def bounds_alone(axes: Axes, bounds: Sequence[Any]) -> None:
+    log_last = float(np.clip(max(bound.log_median for bound in bounds) + math.log(30), math.log(100), 400))
+    for bound in bounds:
+        _bound(axes, bound, bound.status, math.exp(log_last))
+    axes.set(xscale="log", yscale="log", xlabel=STEPS, ylabel=f"upper bound on {HIT_BY}")
+    axes.legend()

@@ -1,0 +1,1 @@
+"""Measurements: starts, traces and hitting times, on one instance or over many."""

@@ -1,0 +1,66 @@
+"""Confidence intervals for means over independent units, which are chains or instances."""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv, gammaincinv, stdtrit
+
+from mcmc_barriers.results.estimate import CONFIDENCE, Estimate
+from mcmc_barriers.results.records import Array
+
+TAIL = (1 - CONFIDENCE) / 2
+_FEWEST_FOR_A_MEAN = 5
+
+
+def _upper_share(total: Array, squares: Array, units: int, tail: float) -> Array:
+    mean = (total + 1) / (units + 1)
+    variance = np.maximum((squares + 1) / (units + 1) - mean**2, 1e-300) / (units + 2)
+    size = np.maximum(mean * (1 - mean) / variance - 1, units + 1)
+    return np.where(total < units, betaincinv(mean * size, (1 - mean) * size, 1 - tail), 1.0)
+
+
+def share_limits(total: Array, squares: Array, units: int, tail: float) -> tuple[Array, Array]:
+    """Limits for the mean of values in [0, 1], from their sum and their sum of squares.
+
+    Each limit adds one unit at its own extreme, gives the units Dirichlet weights, and takes a
+    quantile of the beta law with the weighted mean's first two moments. For zeros and ones that is
+    the Clopper–Pearson interval. The added unit allows for kinds of instance that were not drawn.
+    """
+    lower = 1 - _upper_share(units - total, units - 2 * total + squares, units, tail)
+    return lower, _upper_share(total, squares, units, tail)
+
+
+def simultaneous_tail(runs: int) -> float:
+    """The pointwise tail that makes a band hold at every t at once; the tests check its coverage."""
+    return TAIL / (1 + math.log(runs)) ** 2
+
+
+def mean_estimate(values: Array) -> Estimate:
+    """A Student interval, for values that are not very skewed."""
+    mean = float(values.mean())
+    if len(values) < 2:
+        return Estimate(mean, -math.inf, math.inf, "one run gives no interval")
+    half = float(stdtrit(len(values) - 1, 1 - TAIL) * values.std(ddof=1) / math.sqrt(len(values)))
+    return Estimate(mean, mean - half, mean + half)
+
+
+def _gamma_quantile(mean: float, variance: float, level: float) -> float:
+    return float(gammaincinv(mean**2 / variance, level) * variance / mean) if variance > 0 else mean
+
+
+def positive_mean_estimate(values: Array) -> Estimate:
+    """An interval for the mean of skewed values that are not negative, such as waiting times.
+
+    The limits are quantiles of gamma laws. The upper one counts the largest value twice, because
+    a sample usually lacks its law's rare large values.
+    """
+    count, mean, largest = len(values), float(values.mean()), float(values.max())
+    if count < _FEWEST_FOR_A_MEAN:
+        # Markov's inequality holds for any law.
+        return Estimate(mean, TAIL * mean, math.inf, "too few independent runs for an upper limit")
+    variance, student = float(values.var(ddof=1)) / count, mean_estimate(values)
+    low = max(_gamma_quantile(mean, variance, TAIL) if mean else 0.0, 0.0)
+    if largest > values.sum() / 2:
+        return Estimate(mean, low, math.inf, "one value carries most of the sum, so there is no upper limit")
+    high = _gamma_quantile(mean + largest / count, variance + (largest / count) ** 2, 1 - TAIL)
+    return Estimate(mean, min(low, mean), max(high, student.high))

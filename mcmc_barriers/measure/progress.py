@@ -1,0 +1,39 @@
+"""A pool of threads with a progress bar for terminals and notebooks."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import psutil
+from tqdm import tqdm
+
+from chains.pool import Pool
+from mcmc_barriers import arguments
+
+MOST_WORKERS = 1024
+DELAY_SECONDS = 1.0
+
+
+def _all_cores() -> int:
+    process = psutil.Process()
+    # A cluster's scheduler grants cores through the affinity mask, which macOS does not have.
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+@contextmanager
+def working(label: str, workers: int | None, progress: bool | None, done: Callable[[Pool], float]) -> Iterator[Pool]:
+    """`done` gives the finished share of the job from the pool's counts."""
+    threads = _all_cores() if workers is None else arguments.whole("workers", workers, 1, MOST_WORKERS)
+    if progress is None:
+        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+    if not progress:
+        yield Pool(threads)
+        return
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(desc=label, total=1, bar_format=layout, delay=DELAY_SECONDS, miniters=0, smoothing=0, leave=False) as bar:
+
+        def tick(pool: Pool) -> None:
+            bar.set_postfix_str(f"{pool.steps:.3g} steps", refresh=False)
+            bar.update(max(0.0, min(done(pool), 0.999) - bar.n))
+
+        yield Pool(threads, tick)

@@ -1,0 +1,128 @@
+"""Traces of the overlap and the energy."""
+
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from chains.driver import Log, Runs
+from chains.memory import require_memory
+from chains.randomness import derive_key
+from mcmc_barriers import arguments
+from mcmc_barriers.measure.budget import require_budget, well_allowance
+from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.starts import Started, Starter, StartLike
+from mcmc_barriers.measure.subjects import Ensemble, engine_for
+from mcmc_barriers.measure.trace import Trace
+from mcmc_barriers.models.dynamics import Chain, require_chain
+from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.seeds import Purpose
+from mcmc_barriers.results.records import Array
+
+DEFAULT_CHAINS, DEFAULT_INSTANCES = 4, 16
+FEWEST_DEFAULT_DRAWS, MOST_DEFAULT_DRAWS = 100, 1000
+_SWEEPS_BETWEEN_DRAWS = 64
+_BYTES_PER_DRAW = 64
+
+
+def _draw_steps(steps: int, thin: int | None, draws: int | None, spacing: str, sweep: int, runs: int) -> Array:
+    if spacing not in ("even", "log"):
+        raise ValueError(f"spacing must be 'even' or 'log', not {spacing!r}")
+    if thin is not None and (draws is not None or spacing == "log"):
+        raise ValueError("thin sets an even spacing by itself; leave out draws and spacing")
+    if thin is not None:
+        thin = arguments.whole("thin", thin, 1, steps)
+        count = steps // thin
+    elif draws is not None:
+        count = arguments.whole("draws", draws, 1, steps)
+    else:
+        # An exact energy costs several sweeps, so short runs of large states get fewer draws.
+        count = min(steps, max(FEWEST_DEFAULT_DRAWS, min(MOST_DEFAULT_DRAWS, steps // (_SWEEPS_BETWEEN_DRAWS * sweep))))
+    require_memory(runs * count * _BYTES_PER_DRAW, f"a trace of {runs * count:,} draws", "raise thin or lower draws")
+    order = np.arange(1, count + 1)
+    if spacing == "log":
+        # Early draws are a step apart until the geometric spacing overtakes them.
+        recorded: Array = np.maximum(np.geomspace(1, steps, count).round().astype(np.int64), order)
+        return np.append(np.minimum(recorded, steps - order[::-1] + 1)[:-1], steps)
+    return order * thin if thin else steps - (steps // count) * (count - order)
+
+
+def sample(
+    instance: Instance | Model,
+    chain: Chain,
+    *,
+    steps: int,
+    chains: int | None = None,
+    instances: int | None = None,
+    thin: int | None = None,
+    draws: int | None = None,
+    spacing: Literal["even", "log"] = "even",
+    start: StartLike = "uniform",
+    budget: float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Trace:
+    """Run chains for `steps` proposals each, and record their overlap and energy.
+
+    Parameters
+    ----------
+    instance
+        An instance, or a model to draw `instances` from (16 by default).
+    chains
+        Chains on each instance; 4 by default.
+    thin, draws, spacing
+        Record every `thin` steps, or record `draws` times, evenly or logarithmically, ending at the
+        last step. The default is 100 to 1,000 even draws. No burn-in is dropped.
+    start
+        "uniform", "planted", a `Well`, a state, or a state for each chain.
+    budget
+        Limits the work of equilibrating a `Well`, as in `hitting_times`.
+    seed, workers, progress
+        The seed fixes the result, whatever the number of threads. All cores are used by default,
+        and progress shows in terminals and notebooks.
+    """
+    seed, steps, budget = arguments.seed_or_fresh(seed), arguments.whole("steps", steps), require_budget(budget)
+    ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
+    model, subject, first = ensemble.model, ensemble.subject, ensemble.instance(0)
+    starter = Starter(start, first, require_chain(chain))
+    count = starter.chains(chains, DEFAULT_CHAINS)
+    total = len(ensemble) * count
+    require_memory(total * (100 + 12 * model.squared_norm), f"{total:,} chains")
+    draw_steps = _draw_steps(steps, thin, draws, spacing, model.squared_norm, total)
+
+    def run(index: int) -> tuple[Started, Runs, Log, Array]:
+        one, own_seed = ensemble.instance(index), ensemble.seed(index)
+        engine = engine_for(one, chain)
+        started = starter.draw(one, count, own_seed, pool, well_allowance(budget, len(ensemble)))
+        runs, log = (
+            Runs.start(derive_key(own_seed, Purpose.STEPS), started.states),
+            engine.new_log(draw_steps, count, ["exact"]),
+        )
+        engine.advance(runs, steps, pool, log=log)
+        return started, runs, log, one.landscape.energy(log.matches, log.exact)
+
+    with working("sampling", workers, progress, lambda pool: pool.steps / total / steps) as pool:
+        starts, runs, logs, energies = zip(*ensemble.map(run, pool, engine_for(first, chain).most_bytes), strict=True)
+
+    columns = {"energy": ensemble.stack(energies)}
+    if subject.has_signal:
+        by_matches = model.levels.overlaps[model.levels.of_matches]
+        columns = {"overlap": by_matches[ensemble.stack(log.matches for log in logs)], **columns}
+    coordinates = {"chain": np.arange(count), "draw": np.arange(len(draw_steps)), "step": ("draw", draw_steps)}
+    if subject.averaged:
+        columns = {name: np.moveaxis(values, 0, -1) for name, values in columns.items()}
+        coordinates["instance"] = np.arange(len(ensemble))
+    dimensions = ("chain", "draw", "instance")[: columns["energy"].ndim]
+    return Trace(
+        subject=subject,
+        chain=chain,
+        seed=seed,
+        steps=steps,
+        start=starter.record([one.equilibration for one in starts]),
+        posterior=xr.Dataset({name: (dimensions, values) for name, values in columns.items()}, coordinates),
+        accepted=ensemble.stack(one.accepted for one in runs),
+        last_move=ensemble.stack(one.last_move for one in runs),
+        final_compact=ensemble.stack(one.states for one in runs),
+    )

@@ -1,0 +1,95 @@
+"""What a measurement runs on: one instance, or many drawn from a model."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from chains.engine import Engine
+from chains.memory import available_bytes
+from chains.pool import Pool
+from mcmc_barriers import arguments
+from mcmc_barriers.models.dynamics import Chain, Glauber
+from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.instances import DrawnInstance, Instance, ObservedInstance
+from mcmc_barriers.models.seeds import Purpose, derive_seed
+from mcmc_barriers.results.records import Array, Record
+
+Value = TypeVar("Value")
+
+MOST_INSTANCES = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class Subject(Record):
+    """The record of what was measured. `model.draw(seed)` rebuilds each of `instance_seeds`."""
+
+    model: Model
+    averaged: bool
+    """Whether instances were drawn for the measurement, so that error bars are over instances."""
+    instance_seeds: tuple[int, ...]
+    data_digest: str | None = None
+    has_signal: bool = True
+
+    @property
+    def instances(self) -> int:
+        return len(self.instance_seeds) or 1
+
+    def __str__(self) -> str:
+        if self.averaged:
+            return f"{self.instances:,} instances of {self.model}"
+        if self.data_digest:
+            return f"{self.model} with observed data"
+        return f"{self.model}.draw(seed={self.instance_seeds[0]})"
+
+
+def model_of(subject: object) -> Model:
+    if isinstance(subject, Instance):
+        return subject.model
+    return arguments.of_type("the first argument", subject, Model, "a model or an instance")
+
+
+def engine_for(instance: Instance, chain: Chain, *, precise: bool = False) -> Engine:
+    return Engine(instance.landscape, chain.beta, isinstance(chain, Glauber), precise=precise)
+
+
+class Ensemble:
+    """The instances of one measurement. Each is drawn when it is needed, and dropped after."""
+
+    def __init__(self, subject: Model | Instance, instances: int | None, default: int, seed: int) -> None:
+        self.model, self._seed = model_of(subject), seed
+        self._given = subject if isinstance(subject, Instance) else None
+        if self._given and instances is not None:
+            raise ValueError("instances= draws instances of a model, but an instance was given")
+        if isinstance(subject, ObservedInstance):
+            self.subject = Subject(self.model, False, (), subject.digest, subject.has_signal)
+        elif isinstance(subject, DrawnInstance):
+            self.subject = Subject(self.model, False, (subject.seed,))
+        else:
+            count = arguments.whole("instances", default if instances is None else instances, 1, MOST_INSTANCES)
+            seeds = tuple(derive_seed(seed, Purpose.INSTANCES, index) for index in range(count))
+            self.subject = Subject(self.model, True, seeds)
+
+    def __len__(self) -> int:
+        return self.subject.instances
+
+    def instance(self, index: int) -> Instance:
+        return self._given or self.model.draw(self.subject.instance_seeds[index])
+
+    def seed(self, index: int) -> int:
+        """The seed of the chains on one instance."""
+        return self._seed if self._given else derive_seed(self._seed, Purpose.RUNS, index)
+
+    def map(
+        self, function: Callable[[int], Value], pool: Pool, bytes_each: int, indices: Iterable[int] | None = None
+    ) -> list[Value]:
+        """Share threads among instances if there are enough and they fit, or else among each one's chains."""
+        listed = list(range(len(self)) if indices is None else indices)
+        side_by_side = len(listed) >= pool.workers and 2 * bytes_each * pool.workers < available_bytes()
+        return pool.map(function, listed, most=None if side_by_side else 1)
+
+    def stack(self, arrays: Iterable[Array]) -> Array:
+        """One array for each instance, with an axis for instances only where they were drawn."""
+        listed = list(arrays)
+        return np.stack(listed) if self.subject.averaged else listed[0]

@@ -1,0 +1,145 @@
+"""The result of `sample`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from chains.memory import require_memory
+from mcmc_barriers.measure.intervals import mean_estimate
+from mcmc_barriers.measure.mixing import disagreement
+from mcmc_barriers.measure.starts import Start
+from mcmc_barriers.measure.subjects import Subject
+from mcmc_barriers.models.dynamics import Chain, Metropolis
+from mcmc_barriers.results import text
+from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.results.records import Array, Result, array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_UNMIXED = 0.3
+_FEWEST_DRAWS_TO_JUDGE = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Trace(Result):
+    """`posterior` holds `overlap` and `energy` by chain and draw, with each draw's `step`.
+
+    Where a model was given, it has a last dimension `instance`, and the other arrays have a first.
+    """
+
+    subject: Subject
+    chain: Chain
+    seed: int
+    steps: int
+    start: Start
+    posterior: xr.Dataset
+    accepted: Array = array("instance", "chain")
+    last_move: Array = array("instance", "chain")
+    """The step of each chain's last accepted move."""
+    final_compact: Array = array("instance", "chain", "slot")
+    """Each chain's last state: its signs, or the indices of its members."""
+
+    @property
+    def acceptance(self) -> Array:
+        """The share of each chain's proposals that were accepted."""
+        return self.accepted / self.steps
+
+    @cached_property
+    def final_state(self) -> Array:
+        """Each chain's last state, of length n. Pass it as `start` to go on, with a new seed."""
+        model = self.subject.model
+        require_memory(8 * model.n * self.accepted.size, "final_state", "final_compact holds the same states")
+        if model.spins:
+            return self.final_compact.astype(np.int64)
+        states = np.zeros((*self.accepted.shape, model.n), np.int64)
+        np.put_along_axis(states, self.final_compact, 1, axis=-1)
+        return states
+
+    @property
+    def stuck(self) -> Array:
+        """Which chains accepted no move in the second half of the run."""
+        return self.last_move <= self.steps // 2
+
+    @property
+    def periodic(self) -> bool:
+        """Whether every proposal was accepted in a space where that makes the level alternate."""
+        model = self.subject.model
+        alternates = isinstance(self.chain, Metropolis) and (model.spins or model.n == 2)
+        return alternates and bool((self.accepted == self.steps).all())
+
+    def _late(self, name: str) -> Array:
+        """The draws from the second half of the steps, by (instance, chain, draw)."""
+        values = self.posterior[name].values[:, self.posterior["step"].values > self.posterior["step"].values[-1] // 2]
+        return np.moveaxis(np.atleast_3d(values), -1, 0)
+
+    def _over_units(self, by_chain: Array) -> Estimate:
+        return mean_estimate(by_chain.mean(axis=1) if self.subject.averaged else by_chain.ravel())
+
+    def average(self, name: str) -> Estimate:
+        """The mean "overlap" or "energy" over the second half of the steps.
+
+        The interval is over chains, or over instances. It is a Gibbs average only if the chains mixed.
+        """
+        if name not in self.posterior.data_vars:
+            raise ValueError(f"name must be one of {list(self.posterior.data_vars)}, not {name!r}")
+        return self._over_units(self._late(name).mean(axis=2))
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [self.start.reason] if self.start.reason else []
+        late = [self._late(str(name)) for name in self.posterior.data_vars]
+        if self.stuck.any():
+            found.append(
+                f"{self.stuck.sum():,} of {self.stuck.size:,} chains are stuck: they made no move in the second half."
+            )
+        elif late[0].shape[2] >= _FEWEST_DRAWS_TO_JUDGE and any(
+            disagreement(one) > _UNMIXED for each in late for one in each
+        ):
+            found.append(
+                "The chains have not mixed: they are stuck apart or still drifting, so these are not Gibbs averages."
+            )
+        if self.periodic:
+            found.append(
+                "The chain is periodic: every proposal was accepted, so an even thin sees only every other level."
+            )
+        return found
+
+    def _averages(self) -> dict[str, Estimate]:
+        return {f"mean_{name}": self.average(str(name)) for name in self.posterior.data_vars}
+
+    def _derived(self) -> dict[str, Any]:
+        flags = {
+            "acceptance": self.acceptance,
+            "stuck": self.stuck,
+            "periodic": self.periodic,
+            "warnings": self.warnings,
+        }
+        return self._averages() | flags
+
+    def __str__(self) -> str:
+        sizes, model = self.posterior.sizes, self.subject.model
+        rows = [(name.replace("_", " "), str(estimate)) for name, estimate in self._averages().items()]
+        if self.subject.has_signal:
+            levels = model.levels.levels[np.searchsorted(model.levels.overlaps, self._late("overlap"))]
+            rows.insert(1, ("mean level", str(self._over_units(levels.mean(axis=2)))))
+        units = "instances" if self.subject.averaged else "chains"
+        return text.sections(
+            f"Trace of {self.chain} on {self.subject}",
+            text.table([
+                ("start", str(self.start)),
+                ("runs", f"{sizes['chain']:,} chains of {self.steps:,} steps, with {sizes['draw']:,} draws each"),
+                ("seed", str(self.seed)),
+            ]),
+            text.table([*rows, ("acceptance", str(self._over_units(self.acceptance)))]),
+            text.notes([*self.warnings, f"Means are over the second half of the steps, with 95% intervals over {units}."]),
+        )  # fmt: skip
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import layouts, panels
+
+        drawn = [lambda axes, name=name: panels.trace(axes, self.posterior[name]) for name in self.posterior.data_vars]
+        return layouts.one_row(f"{self.chain} on {self.subject}\nstart: {self.start}", *drawn)

@@ -1,0 +1,1 @@
+"""Priors, models, their instances, and the chains that run on them."""

@@ -1,0 +1,1 @@
+"""What all results share: estimates, tables of text, and the file format."""

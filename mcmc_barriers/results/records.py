@@ -1,0 +1,77 @@
+"""The base of every dataclass that can be saved, and of every result."""
+
+import dataclasses
+import math
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcmc_barriers.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Array: TypeAlias = NDArray[Any]
+PathName: TypeAlias = str | PathLike[str]
+
+
+class Record:
+    """A frozen dataclass of numbers, text, arrays, datasets, tuples and other records."""
+
+    classes: ClassVar[dict[str, type["Record"]]] = {}
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        Record.classes.setdefault(cls.__name__, cls)
+
+    def _derived(self) -> dict[str, Any]:
+        """Figures that `to_dict` gives beside the fields."""
+        return {}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything as JSON types. NaN and infinities, which JSON lacks, become None."""
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | self._derived()
+        return {"type": type(self).__name__} | {name: _plain(value) for name, value in values.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Record):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic):
+        finite = value.dtype.kind != "f" or np.isfinite(value).all()
+        return value.tolist() if finite else np.where(np.isfinite(value), value, np.array(None)).tolist()
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if hasattr(value, "variables"):
+        return {name: _plain(variable.values) for name, variable in value.variables.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def array(*dimensions: str, default: Any = dataclasses.MISSING) -> Any:
+    """A field that holds an array. An array with fewer axes takes the last of these names."""
+    return dataclasses.field(default=default, metadata={"dimensions": dimensions})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(Record):
+    """Prints as a short table, plots, and saves."""
+
+    version: str = __version__
+
+    def __str__(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def plot(self) -> "Figure":
+        """Draw the result in a new Matplotlib figure, and return it."""
+        raise NotImplementedError
+
+    def save(self, path: PathName, *, overwrite: bool = False) -> None:
+        """Write a NetCDF file that `load` reads. An existing file is kept unless `overwrite` is set."""
+        from mcmc_barriers.results.storage import write
+
+        write(self, path, overwrite=overwrite)

@@ -1,0 +1,54 @@
+"""Numbers and tables as plain text."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+LINE_WIDTH = 100
+
+
+def number(value: float) -> str:
+    """Three significant figures, or every digit of a count under ten million."""
+    if 1000 <= abs(value) < 1e7 or (abs(value) < 1000 and value == round(value)):
+        return f"{round(value):,}"
+    return f"{value:.3g}"
+
+
+def from_log(logarithm: float) -> str:
+    """exp(logarithm), also where that is past the range of a float."""
+    if abs(logarithm) < 700 or not math.isfinite(logarithm):
+        return number(math.exp(logarithm))
+    return f"10^{logarithm / math.log(10):.6g}"
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    """Left-aligned columns. The last one wraps."""
+    listed = list(rows)
+    widths = [max(map(len, column)) + 2 for column in zip(*listed, strict=True)][:-1]
+    lines = []
+    for *cells, last in listed:
+        start = "".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
+        wrapped = textwrap.wrap(last, max(LINE_WIDTH - len(start), 40), break_on_hyphens=False) or [""]
+        lines.append((start + ("\n" + " " * len(start)).join(wrapped)).rstrip())
+    return "\n".join(lines)
+
+
+def sections(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def notes(lines: Iterable[str]) -> str:
+    return "\n".join(textwrap.fill(line, LINE_WIDTH, subsequent_indent="  ") for line in lines if line)
+
+
+def by_level(curve: Any, columns: Mapping[str, Any], most: int = 21) -> str:
+    """A table with a row for each of the curve's levels, or for an even spread of them."""
+    count = len(curve.levels)
+    shown = sorted({round(row * (count - 1) / (most - 1)) for row in range(most)})
+    rows = [
+        [str(curve.levels[at]), f"{curve.overlaps[at]:.4g}", *(f"{column[at]:.6g}" for column in columns.values())]
+        for at in shown
+    ]
+    omitted = f"\n({len(shown)} of {count:,} levels shown)" if len(shown) < count else ""
+    return table([["level", "overlap", *columns], *rows]) + omitted

@@ -1,0 +1,1 @@
+"""Studies that join theory and measurement, and the loading of saved results."""

@@ -1,0 +1,1 @@
+"""Overlap laws, hardness criteria and bounds: formulas only, with no sampling."""

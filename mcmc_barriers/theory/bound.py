@@ -1,0 +1,76 @@
+"""What every bound on a hitting time has in common."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcmc_barriers.models.dynamics import Chain
+from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.results import text
+from mcmc_barriers.results.records import Array, Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def require_times(t: ArrayLike) -> Array:
+    times = np.asarray(t, float)
+    if not (times >= 0).all():
+        raise ValueError(f"t must be at least 0, not {times[~(times >= 0)][0]}")
+    return times
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Bound(Result):
+    """An upper bound on Pr(τ ≤ t) from the well.
+
+    `applies` says whether its hypotheses hold, `vacuous` whether it says nothing even so, and
+    `reason` why.
+    """
+
+    name: ClassVar[str]
+    model: Model
+    chain: Chain
+    applies: bool
+    vacuous: bool
+    reason: str
+
+    def _cdf(self, log_times: Array) -> Array:
+        raise NotImplementedError
+
+    def _rows(self) -> list[tuple[str, str]]:
+        raise NotImplementedError
+
+    @property
+    def log_median(self) -> float:
+        """The log of the steps up to which the bound is at most 1/2; -inf if it never is."""
+        raise NotImplementedError
+
+    def cdf(self, t: ArrayLike) -> Any:
+        """The bound at t steps: a float for a number, an array for an array."""
+        with np.errstate(divide="ignore"):
+            log_times = np.log(np.clip(require_times(t), 0, np.finfo(float).max))
+        values = np.minimum(self._cdf(log_times.ravel()), 1).reshape(log_times.shape)
+        return values if values.ndim else float(values)
+
+    @property
+    def status(self) -> str:
+        return "does not apply" if not self.applies else "vacuous" if self.vacuous else "informative"
+
+    @property
+    def claim(self) -> str:
+        return f"median ≥ {text.from_log(self.log_median)}" if self.log_median >= 0 else "no limit on the median"
+
+    def _derived(self) -> dict[str, Any]:
+        return {"log_median": self.log_median}
+
+    def __str__(self) -> str:
+        title = f"{self.name} for {self.chain} on {self.model}"
+        return text.sections(title, text.table([*self._rows(), (self.status, self.reason)]))
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import layouts, panels
+
+        return layouts.one_row(f"{self.model}\n{self.chain}", lambda axes: panels.bounds_alone(axes, [self]))

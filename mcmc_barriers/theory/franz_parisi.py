@@ -1,0 +1,171 @@
+"""The Franz–Parisi bound: Theorem 2.16 and Corollary 2.17 of Bandeira et al."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcmc_barriers import arguments
+from mcmc_barriers.models.dynamics import Chain, require_chain
+from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers.models.levels import SAME_OVERLAP, log_sum
+from mcmc_barriers.results import text
+from mcmc_barriers.results.records import Array
+from mcmc_barriers.theory.bound import Bound
+from mcmc_barriers.theory.criteria import MOST_DEGREE, entry_degrees, log_terms, threshold_index
+
+LEAST_DEGREE = 2.0
+_LOG_2 = math.log(2)
+_MARGIN = 1e-9
+"""How far inside an open interval of D or eps a best value is placed."""
+_STRONGEST = 1e200
+_GRID_WORK = 3e6
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FPBound(Bound):
+    """With probability 1 - exp(-eps D) over the noise, ν(B)/ν(A) ≤ exp(log_barrier).
+
+    Then a chain from A = {|s| ≤ delta} needs exp(log_steps) steps to pass delta, except with
+    probability exp(-eps D / 2). The paper assumes `delta_local`; its proof needs `overlap_local`.
+    """
+
+    name = "FP bound"
+    D: float
+    eps: float
+    delta: float
+    level: int
+    log_barrier: float
+    log_steps: float
+    delta_local: bool
+    overlap_local: bool
+
+    def _cdf(self, log_times: Array) -> Array:
+        values: Array = math.exp(-self.eps * self.D) + np.exp(np.minimum(log_times + self.log_barrier, 0))
+        return values if self.applies else np.ones_like(values)
+
+    @property
+    def log_median(self) -> float:
+        room = 0.5 - math.exp(-self.eps * self.D)
+        return math.log(room) - self.log_barrier if room > 0 and self.applies else -math.inf
+
+    def _rows(self) -> list[tuple[str, str]]:
+        return [
+            ("D, eps", f"{self.D:.6g}, {self.eps:.6g}"),
+            ("delta", f"{self.delta:.4g} (level {self.level})"),
+            ("ν(B)/ν(A)", f"≤ {text.from_log(self.log_barrier)}, except with probability {text.from_log(-self.eps * self.D)} over the noise"),
+            ("steps", f"≥ {text.from_log(self.log_steps)}, except with probability {text.from_log(-self.eps * self.D / 2)} over the chain"),
+            ("delta_local", f"{self.delta_local} (Δ = {self.model.locality:.3g}, eps · delta = {self.eps * self.delta:.3g})"),
+            ("overlap_local", str(self.overlap_local)),
+        ]  # fmt: skip
+
+
+class _Problem:
+    """log_steps as a function of D and eps, and its maximum."""
+
+    def __init__(self, model: Model, chain: Chain) -> None:
+        self.levels = model.levels
+        self.sizes, _, has_negative = self.levels.by_size
+        self.strength = min(float(chain.scaled(model.snr)), _STRONGEST)
+        self.sides = 2 if has_negative else 1
+        # The least eps for which B holds the level above each delta, so that no move can skip it.
+        growth = np.divide(
+            self.sizes[1:], self.sizes[:-1], out=np.full(len(self.sizes) - 1, np.inf), where=self.sizes[:-1] > 0
+        )
+        self.least_eps = np.append(growth - 1, np.inf)
+
+    def _terms(self, eps: float, count: int) -> Array:
+        return log_terms(self.levels, self.strength * (self.sides + eps) / (1 - 2 * eps), count)
+
+    def _log_steps(self, D: Any, eps: float, log_fp: Any) -> Any:
+        return eps * D / 2 - _LOG_2 - (1 - 2 * eps) * (_LOG_2 + log_fp)
+
+    def log_steps(self, D: float, eps: float) -> float:
+        return float(self._log_steps(D, eps, log_sum(self._terms(eps, threshold_index(self.levels, D + _LOG_2) + 1))))
+
+    def candidates(self, top: int | None) -> Array:
+        """log_steps rises with D until a threshold jumps, so the best D lies just short of a jump."""
+        jumps = entry_degrees(self.levels)[1:]
+        degrees = np.append(np.stack([jumps - _LOG_2, jumps]).ravel() * (1 - 1e-11), LEAST_DEGREE)
+        degrees = degrees[degrees >= LEAST_DEGREE]
+        return degrees if top is None else degrees[threshold_index(self.levels, degrees) == top]
+
+    def best(self, degrees: Array, eps: float | None, local: bool) -> tuple[float, float] | None:
+        """The best of these D with its eps, among those that are overlap-local if that is asked."""
+        floors = self.least_eps[threshold_index(self.levels, degrees)] if local else np.zeros(len(degrees))
+        usable = floors <= (0.5 - _MARGIN if eps is None else eps + SAME_OVERLAP)
+        if not usable.any():
+            return None
+        degrees, floors = degrees[usable], floors[usable]
+        reach = threshold_index(self.levels, degrees + _LOG_2)
+
+        def best_degree(trial: float) -> tuple[float, int]:
+            log_fp = np.logaddexp.accumulate(self._terms(trial, reach.max() + 1))[reach]
+            values = np.where(floors <= trial + SAME_OVERLAP, self._log_steps(degrees, trial, log_fp), -np.inf)
+            return values.max(), int(values.argmax())
+
+        if eps is not None:
+            return float(degrees[best_degree(eps)[1]]), eps
+        points = int(np.clip(_GRID_WORK / (reach.max() + 1), 4, 200))
+        edges = np.unique(floors[:points]) if len(floors) <= points else []
+        grid = np.clip([*np.linspace(floors.min(), 0.5, points), *edges], _MARGIN, 0.5 - _MARGIN)
+        index = max(map(best_degree, grid))[1]
+        for _ in range(3):
+            eps = self._best_eps(degrees[index], floors[index])
+            index, previous = best_degree(eps)[1], index
+            if index == previous:
+                break
+        return float(degrees[index]), float(eps)
+
+    def _best_eps(self, D: float, floor: float) -> float:
+        """log_steps is concave in eps, being linear less the perspective of a convex function."""
+        from scipy.optimize import minimize_scalar
+
+        ends = max(floor, _MARGIN), 0.5 - _MARGIN
+        for end, inward in zip(ends, (1e-7, -1e-7), strict=True):
+            if ends[1] - ends[0] < 1e-6 or self.log_steps(D, end) >= self.log_steps(D, end + inward):
+                return end
+        return float(minimize_scalar(lambda eps: -self.log_steps(D, eps), bounds=ends, options={"xatol": 1e-7}).x)
+
+
+def fp_bound(
+    model: Model, chain: Chain, D: float | None = None, eps: float | None = None, *, well: float | None = None
+) -> FPBound:
+    """The FP bound at D ≥ 2 and 0 < eps < 1/2.
+
+    What is left out is chosen to maximise `log_steps`, subject to `overlap_local` and delta < 1.
+    With `well`, D is held to values whose δ(D) is the top of that well.
+    """
+    problem = _Problem(require_model(model), require_chain(chain))
+    if eps is not None and not 0 < (eps := arguments.real("eps", eps)) < 0.5:
+        raise ValueError(f"eps must lie strictly between 0 and 0.5, not {eps}")
+    top = None if well is None else model.levels.within(well)[-1] - model.levels.by_size[2]
+    degrees = problem.candidates(top) if D is None else np.array([arguments.real("D", D, LEAST_DEGREE, MOST_DEGREE)])
+    if not len(degrees):
+        degrees = np.array([max(LEAST_DEGREE, entry_degrees(model.levels)[top or 0])])
+    best = problem.best(degrees, eps, local=True) or problem.best(degrees, eps, local=False)
+    assert best is not None
+    D, eps = best
+
+    index = int(threshold_index(model.levels, D))
+    delta, level = float(problem.sizes[index]), int(model.levels.levels[model.levels.by_size[2] + index])
+    log_steps = problem.log_steps(D, eps) if problem.strength < _STRONGEST else -math.inf
+    overlap_local, delta_local = bool(problem.least_eps[index] <= eps + SAME_OVERLAP), model.locality <= eps * delta
+    if top not in (None, index):
+        reason = f"δ(D) is level {level} at D = {D:.4g}, which is not the top of the well; the theorem needs D ≥ 2"
+    elif delta == 1:
+        reason = "δ(D) = 1, so there is no overlap above it to reach"
+    elif not overlap_local:
+        needed = problem.least_eps[index]
+        reason = f"one move from level {level} jumps over B; to prevent that takes eps ≥ {needed:.3g}, and eps < 0.5"
+    else:
+        locality = "holds" if delta_local else "fails, but no move jumps over B, which is all that its proof needs"
+        size = "which is under one step" if log_steps <= 0 else f"with probability {-math.expm1(-eps * D / 2):.3g}"
+        reason = f"it promises τ ≥ {text.from_log(log_steps)}, {size}; the paper's Δ ≤ eps · delta {locality}"
+    return FPBound(
+        model=model, chain=chain, D=D, eps=eps, delta=delta, level=level,
+        log_barrier=-log_steps - eps * D / 2, log_steps=log_steps,
+        delta_local=delta_local, overlap_local=overlap_local,
+        applies=overlap_local and top in (None, index), vacuous=log_steps <= 0 or delta == 1, reason=reason,
+    )  # fmt: skip

@@ -1,0 +1,106 @@
+"""The law of the overlap under the prior, and the annealed potential."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mcmc_barriers.models.dynamics import Metropolis
+from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers.results import text
+from mcmc_barriers.results.records import Array, Result, array
+from mcmc_barriers.theory.criteria import threshold_index
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DEFAULT_WELL_DEGREE = 5
+MOST_BETA = 1e100
+_SHALLOWEST_DIP = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OverlapLaw(Result):
+    """The log probability of each overlap between two draws from the prior."""
+
+    model: Model
+    levels: Array = array("level")
+    overlaps: Array = array("level")
+    log_probs: Array = array("level")
+
+    def __str__(self) -> str:
+        return text.sections(f"Overlap law of {self.model}", text.by_level(self, {"log probability": self.log_probs}))
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import layouts, panels
+
+        return layouts.one_row(str(self.model), lambda axes: panels.curve(axes, self.model, self.log_probs, "log μ(ℓ)"))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AnnealedPotential(Result):
+    """f = log μ + beta · snr · overlap at each level. A barrier is a dip between two peaks."""
+
+    model: Model
+    beta: float
+    levels: Array = array("level")
+    overlaps: Array = array("level")
+    values: Array = array("level")
+
+    def _dip_depths(self) -> Array:
+        left, right = np.maximum.accumulate(self.values), np.maximum.accumulate(self.values[::-1])[::-1]
+        depths: Array = np.where(self.overlaps >= 0, np.minimum(left, right) - self.values, 0)
+        return depths
+
+    @property
+    def dip(self) -> int | None:
+        """The index of the bottom of the deepest dip, or None where there is none."""
+        depths = self._dip_depths()
+        return int(depths.argmax()) if depths.max() > _SHALLOWEST_DIP else None
+
+    @property
+    def barrier(self) -> float:
+        """How far f falls from its highest value below the dip; zero without a dip."""
+        return 0.0 if (dip := self.dip) is None else float(self.values[:dip].max() - self.values[dip])
+
+    def describe(self) -> str:
+        if (dip := self.dip) is None:
+            return "The annealed potential has no dip."
+        return f"The annealed potential dips by {self.barrier:.3g} nats, at {self.model.levels.describe(dip)}."
+
+    def __str__(self) -> str:
+        title = f"Annealed potential of {self.model} at beta = {self.beta:g}"
+        return text.sections(title, text.by_level(self, {"f": self.values}), self.describe())
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import layouts, panels
+
+        title = f"{self.model}, β = {self.beta:g}"
+        return layouts.one_row(title, lambda axes: panels.potential(axes, self.model, self.values))
+
+
+def overlap_law(model: Model) -> OverlapLaw:
+    """The hypergeometric or binomial law of the overlap. For even orders, ℓ and -ℓ are one level."""
+    levels = require_model(model).levels
+    return OverlapLaw(
+        model=model, levels=levels.levels.copy(), overlaps=levels.overlaps.copy(), log_probs=levels.log_probs.copy()
+    )
+
+
+def annealed_potential(model: Model, beta: float) -> AnnealedPotential:
+    """The log mass of each level if the noise were averaged out, up to a constant."""
+    law, beta = overlap_law(model), Metropolis(beta).beta
+    if beta > MOST_BETA:
+        raise ValueError(f"beta must be finite (at most {MOST_BETA:g}) for the annealed potential, not {beta}")
+    values = law.log_probs + beta * model.snr * law.overlaps
+    return AnnealedPotential(model=model, beta=beta, levels=law.levels, overlaps=law.overlaps, values=values)
+
+
+def default_well(model: Model, beta: float, target: float) -> float:
+    """The overlap at the bottom of the annealed dip, or δ(5) without one, held below the target."""
+    levels, dip = model.levels, annealed_potential(model, beta).dip
+    first, smallest = levels.first_reaching(target), levels.by_size[2]
+    if first <= smallest:
+        raise ValueError(f"target {target:g} leaves no room for a well: it includes {levels.describe(smallest)}")
+    top = smallest + int(threshold_index(levels, DEFAULT_WELL_DEGREE)) if dip is None else dip
+    return float(levels.overlaps[min(top, first - 1)])
