@@ -16,7 +16,7 @@ from numba.core.caching import FunctionCache, NullCache
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
-class FreshCache(NullCache):
+class FreshCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Any) -> None:
         self._function = function
 

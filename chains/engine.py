@@ -1,6 +1,7 @@
 """Running chains on a landscape: picks the precision and the energy, and cuts runs into chunks."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,6 @@ from chains import costs
 from chains.compiled import Array, aligned_zeros
 from chains.driver import CHAIN, HITS, LOADED, PROPOSALS, READINGS, RESETS, Job, Log, Runs, advance
 from chains.landscape import Landscape
-from chains.memory import require_memory
 from chains.moves import BLOCK
 from chains.pool import Pool
 from chains.rules import make_rule
@@ -35,7 +35,6 @@ class Engine:
         self, landscape: Landscape, beta: float, glauber: bool, *, precise: bool = False, method: Method | None = None
     ) -> None:
         tensor = landscape.tensor
-        require_memory(costs.terms_bytes(tensor), "the terms of one move")
         self.landscape, self.beta, self.glauber = landscape, beta, glauber
         self.dtype: Any = tensor.narrowest(np.inf if precise else beta * landscape.unit)
         self.scale = tensor.scale(self.dtype)
@@ -47,8 +46,6 @@ class Engine:
         if not self._costs or (method is None and stored <= _OPTIONAL_FIELDS_BYTES):
             self._costs["fields"] = costs.fields_costs(tensor, self.dtype)
         self._method: Method = next(iter(self._costs))
-        if self._method == "fields" and not landscape.has_fields(self.dtype):
-            require_memory(stored, f"the couplings of an order-{tensor.order} tensor with n = {tensor.space.n}")
         self._regret = 0.0
 
     @property
@@ -107,7 +104,7 @@ class Engine:
         edges = np.linspace(0, chains, min(chains, _TASKS_PER_WORKER * pool.workers) + 1 if worth_threads else 2)
         pool.map(
             lambda span: self._run(runs, int(span[0]), int(span[1]), until, pool, records, goals, bias),
-            zip(edges[:-1], edges[1:], strict=True),
+            pairwise(edges),
         )
 
     def _run(

@@ -38,7 +38,7 @@ def make_meter(source: Source, terms: Terms, spins: bool) -> Meter:
 
 
 @subroutine
-def _site_sum(meter: Meter, slot: int, site: int, limit: int, odd: float, even: float) -> Any:
+def _site_sum(meter: Meter, slot: int, site: Any, limit: int, odd: float, even: float) -> Any:
     """The terms of a site in this slot, scaled by whether they hold it an odd or even number of times."""
     terms, site_code, sums = meter.terms, code(meter.source, site), repeat(0.0)
     for at in range(0, terms.ends[limit], WIDTH):

@@ -88,13 +88,15 @@ def rounded(entries: Lanes, weight: Any) -> Lanes:
     """Weighted entries as int64. Integer entries come from a table that is already rounded."""
 
 
-@overload(rounded, jit_options={"forceinline": True}, strict=False)
 def _rounded(entries: Any, weight: Any) -> Any:
     if hasattr(entries.dtype, "signed"):
         return lambda entries, weight: convert(entries, np.int64)
     return lambda entries, weight: (
         reinterpret(fma(convert(entries, np.float64), weight, _ROUNDER), np.int64) - _ROUNDER_BITS
     )
+
+
+overload(rounded, jit_options={"forceinline": True}, strict=False)(_rounded)
 
 
 @inline

@@ -45,7 +45,7 @@ def run_lengths(rows: Array) -> Array:
 
 def multiplicity(rows: Array) -> Array:
     """The number of distinct orderings of each row."""
-    return math.factorial(rows.shape[1]) / run_lengths(rows).prod(axis=1, dtype=np.float64)
+    return np.asarray(math.factorial(rows.shape[1]) / run_lengths(rows).prod(axis=1, dtype=np.float64))
 
 
 def binomials(symbols: int, size: int) -> Array:

@@ -22,9 +22,9 @@ def real(name: str, value: object, least: float = -math.inf, most: float = math.
 
 def whole(name: str, value: object, least: int = 1, most: int = MOST_STEPS) -> int:
     """An integer; a float such as 1e6 is welcome."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        if not real(name, value).is_integer():
-            raise ValueError(f"{name} must be a whole number, not {value!r}")
+    exact = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not exact and not real(name, value).is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
     number = int(value)  # type: ignore[call-overload]
     _within(name, number, least, most)
     return int(number)

@@ -9,13 +9,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from mcmc_barriers.figures.layouts import BLUE, GREEN, PALETTE, PURPLE, VERMILION
+from mcmc_barriers.figures.layouts import BLUE, GREEN, ORANGE, PALETTE, PURPLE, VERMILION
 from mcmc_barriers.results.records import Array
 
 STEPS = "steps $t$ (proposals)"
 OVERLAP = "overlap $s$"
 HIT_BY = r"Pr($\tau \leq t$)"
 _BOUND_STYLES = {"FP bound": (PURPLE, ":"), "symmetry bound": (VERMILION, "--")}
+_TARGET: dict[str, Any] = {
+    "facecolor": "none",
+    "edgecolor": GREEN,
+    "alpha": 0.6,
+    "hatch": "///",
+    "lw": 0,
+    "label": "target",
+}
 _MOST_LINES, _MOST_POINTS, _MOST_MARKERS = 24, 2000, 60
 
 
@@ -23,11 +31,11 @@ def _spread(count: int, most: int = _MOST_POINTS) -> Array:
     return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
-def curve(axes: Axes, model: Any, values: Array, label: str, **style: Any) -> None:
+def curve(axes: Axes, model: Any, values: Array, label: str) -> None:
     """A function of the level. Levels are evenly spaced, and the top axis gives their overlaps."""
     levels, shown = model.levels, _spread(len(values))
     marker = "o" if len(values) <= _MOST_MARKERS else ""
-    axes.plot(levels.levels[shown], values[shown], **({"color": "black", "marker": marker, "markersize": 3} | style))
+    axes.plot(levels.levels[shown], values[shown], color="black", marker=marker, markersize=3)
     axes.set(xlabel="level ℓ", ylabel=label)
     ticks = MaxNLocator(5, integer=True).tick_values(levels.levels[0], levels.levels[-1])
     ticks = [tick for tick in ticks if levels.levels[0] <= tick <= levels.levels[-1]]
@@ -42,18 +50,8 @@ def potential(axes: Axes, model: Any, values: Array, passage: tuple[range, int] 
     if passage:
         (well, first), levels = passage, model.levels.levels
         half = (levels[1] - levels[0]) / 2
-        axes.axvspan(levels[well[0]] - half, levels[well[-1]] + half, color=BLUE, alpha=0.15, lw=0, label="well")
-        axes.axvspan(
-            levels[first] - half,
-            levels[-1] + half,
-            facecolor="none",
-            edgecolor=GREEN,
-            alpha=0.5,
-            hatch="//",
-            lw=0,
-            label="target",
-        )
-        axes.legend()
+        axes.axvspan(levels[well[0]] - half, levels[well[-1]] + half, color=ORANGE, alpha=0.2, lw=0, label="well")
+        axes.axvspan(levels[first] - half, levels[-1] + half, **_TARGET)
 
 
 def trace(axes: Axes, variable: Any) -> None:
@@ -85,15 +83,14 @@ def paths(axes: Axes, measured: Any) -> None:
         axes.plot(steps, np.append(overlaps[seen], last), color=colour, lw=0.8, alpha=0.85, drawstyle="steps-post")
         axes.plot(steps[-1], last, "o" if hit else ">", color=colour, markersize=5)
     if goal is not None:
-        axes.axhline(goal, color=GREEN, ls="--", lw=1, label="target", zorder=0)
+        axes.axhspan(goal, goal + 0.08 * abs(goal) + 1e-3, **_TARGET)
     if well := measured.start.well:
         inside = levels.overlaps[levels.within(well.max_overlap)]
-        axes.axhspan(inside[0], inside[-1], facecolor=BLUE, edgecolor=BLUE, alpha=0.15, label="well")
+        axes.axhspan(inside[0], inside[-1], facecolor=ORANGE, edgecolor=ORANGE, alpha=0.2, label="well")
     for marker, label, present in ("o", "hit", measured.path_hit), (">", "censored", ~measured.path_hit):
         if present.any():
             axes.plot([], [], marker, color="grey", markersize=5, label=label)
     axes.set(xscale="log", xlabel=STEPS, ylabel=f"{OVERLAP} of the first {len(measured.path_ends)} runs")
-    axes.legend(loc="upper left", bbox_to_anchor=(0, 0.93))
 
 
 def _band(axes: Axes, measured: Any, law: Any) -> None:
@@ -124,7 +121,6 @@ def _band(axes: Axes, measured: Any, law: Any) -> None:
 def survival(axes: Axes, measured: Any) -> None:
     _band(axes, measured, measured.survival())
     axes.set(ylabel=r"Pr($\tau > t$)", ylim=(-0.02, 1.02))
-    axes.legend(loc="lower left")
 
 
 def _bound(axes: Axes, bound: Any, status: str, last: float) -> Array:
@@ -144,7 +140,6 @@ def against_bounds(axes: Axes, measured: Any, judged: Sequence[tuple[Any, str]])
     axes.set_yscale("log", nonpositive="clip")
     if not law.value.any():
         axes.set_title("no run hit", loc="right", fontsize=8)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, columnspacing=0.8, handlelength=1.6)
 
 
 def bounds_alone(axes: Axes, bounds: Sequence[Any]) -> None:
@@ -152,4 +147,3 @@ def bounds_alone(axes: Axes, bounds: Sequence[Any]) -> None:
     for bound in bounds:
         _bound(axes, bound, bound.status, math.exp(log_last))
     axes.set(xscale="log", yscale="log", xlabel=STEPS, ylabel=f"upper bound on {HIT_BY}")
-    axes.legend()

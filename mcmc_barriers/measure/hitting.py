@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from chains.memory import require_memory
 from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import INSTANCE_WORK, require_budget
@@ -13,6 +12,7 @@ from mcmc_barriers.measure.passages import WATCH_STEPS, Passage, Passages
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble
+from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.dynamics import Chain, require_chain
 from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.instances import Instance

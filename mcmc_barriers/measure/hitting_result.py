@@ -113,7 +113,8 @@ class HittingTimes(Result):
             more = f"Four times that, as {units}={4 * count}, would halve the intervals."
         return [
             self.start.reason,
-            f"Times are in proposals, and intervals are 95% over {units}. This took {self.work:.1e} units of work. {more}",
+            f"Times are in proposals, and intervals are 95% over {units}.",
+            f"This took {self.work:.1e} units of work. {more}",
         ]
 
     def __str__(self) -> str:

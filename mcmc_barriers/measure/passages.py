@@ -19,8 +19,8 @@ from mcmc_barriers.models.seeds import Purpose
 from mcmc_barriers.results.records import Array
 
 WATCHED_RUNS = 6
-WATCH_STEPS = np.unique(np.append(0, np.geomspace(1, MOST_STEPS, 750)).astype(np.int64))
-"""The steps at which a few runs have their level recorded: 40 to a decade."""
+WATCH_STEPS = np.unique(np.append(0, np.geomspace(1, MOST_STEPS, 3000)).astype(np.int64))
+"""The steps at which a few runs have their level recorded: 160 to a decade."""
 
 _WORTHWHILE_EXTENSION = 1.1
 

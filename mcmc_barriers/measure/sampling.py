@@ -6,7 +6,6 @@ import numpy as np
 import xarray as xr
 
 from chains.driver import Log, Runs
-from chains.memory import require_memory
 from chains.randomness import derive_key
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget, well_allowance
@@ -14,6 +13,7 @@ from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.starts import Started, Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble, engine_for
 from mcmc_barriers.measure.trace import Trace
+from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.dynamics import Chain, require_chain
 from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.instances import Instance

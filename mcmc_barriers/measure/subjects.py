@@ -6,10 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from chains import costs
 from chains.engine import Engine
-from chains.memory import available_bytes
 from chains.pool import Pool
 from mcmc_barriers import arguments
+from mcmc_barriers.memory import available_bytes, require_memory
 from mcmc_barriers.models.dynamics import Chain, Glauber
 from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.instances import DrawnInstance, Instance, ObservedInstance
@@ -51,7 +52,12 @@ def model_of(subject: object) -> Model:
 
 
 def engine_for(instance: Instance, chain: Chain, *, precise: bool = False) -> Engine:
-    return Engine(instance.landscape, chain.beta, isinstance(chain, Glauber), precise=precise)
+    landscape, model = instance.landscape, instance.model
+    require_memory(costs.terms_bytes(landscape.tensor), f"the terms of one move on {model}")
+    engine = Engine(instance.landscape, chain.beta, isinstance(chain, Glauber), precise=precise)
+    if model.spins and not landscape.has_fields(engine.dtype):
+        require_memory(engine.most_bytes, f"the couplings of {model}")
+    return engine
 
 
 class Ensemble:

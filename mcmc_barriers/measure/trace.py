@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from chains.memory import require_memory
 from mcmc_barriers.measure.intervals import mean_estimate
 from mcmc_barriers.measure.mixing import disagreement
 from mcmc_barriers.measure.starts import Start
 from mcmc_barriers.measure.subjects import Subject
+from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.dynamics import Chain, Metropolis
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
@@ -135,7 +135,7 @@ class Trace(Result):
                 ("seed", str(self.seed)),
             ]),
             text.table([*rows, ("acceptance", str(self._over_units(self.acceptance)))]),
-            text.notes([*self.warnings, f"Means are over the second half of the steps, with 95% intervals over {units}."]),
+            text.notes([*self.warnings, f"Means cover the second half of the steps; 95% intervals over {units}."]),
         )  # fmt: skip
 
     def plot(self) -> "Figure":

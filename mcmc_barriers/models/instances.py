@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chains import tuples
+from chains import costs, tuples
 from chains.couplings import DrawnTensor, GivenTensor, symmetrise
 from chains.landscape import Landscape
-from chains.memory import require_memory
 from chains.randomness import derive_key
 from chains.sources import look_up
 from chains.space import Space
+from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.seeds import Purpose
 from mcmc_barriers.results.records import Array
@@ -83,6 +83,7 @@ class Instance:
 
     def energy(self, x: ArrayLike) -> Any:
         """H(x) = -<u(x), Y>, for one state or for each in an array."""
+        require_memory(costs.terms_bytes(self.landscape.tensor), f"the terms of the energy of {self.model}")
         return self._on_states(self.landscape.energies, x)
 
     def overlap(self, x: ArrayLike) -> Any:

@@ -79,7 +79,7 @@ def _stationary(up: Array, down: Array) -> Array:
     ratios = np.log(up[:-1] / down[1:])
     mode = int((ratios > 0).sum())
     weights = np.concatenate([-np.cumsum(ratios[:mode][::-1])[::-1], [0], np.cumsum(ratios[mode:])])
-    return weights - log_sum(weights)
+    return np.asarray(weights - log_sum(weights))
 
 
 def _log(values: Array) -> Array:

@@ -23,6 +23,9 @@ class Estimate(Record):
     note: str = ""
 
     def __repr__(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
         if math.isnan(self.value):
             text = f"> {number(self.low)}" if self.high == math.inf else f"in [{number(self.low)}, {number(self.high)}]"
         else:

@@ -26,6 +26,14 @@ class Record:
     def __init_subclass__(cls) -> None:
         Record.classes.setdefault(cls.__name__, cls)
 
+    def __str__(self) -> str:
+        """The call that builds it, without arguments that have their default value."""
+        values = [(field, getattr(self, field.name)) for field in dataclasses.fields(self)]
+        shown = [
+            f"{field.name}={value!r}" for field, value in values if value != field.default or field.name == "order"
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
     def _derived(self) -> dict[str, Any]:
         """Figures that `to_dict` gives beside the fields."""
         return {}

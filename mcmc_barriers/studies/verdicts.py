@@ -27,25 +27,17 @@ def _against_band(bound: Bound, measured: HittingTimes) -> tuple[str, str]:
     limits = bound.cdf(steps)
     if (low > limits).any():
         at = int((low - limits).argmax())
-        return (
-            VIOLATED,
-            f"Pr(τ ≤ {steps[at]:,}) is at least {low[at]:.3g}, above the bound's {limits[at]:.3g}; please report this",
-        )
+        return VIOLATED, f"Pr(τ ≤ {steps[at]:,}) is at least {low[at]:.3g}, above the bound's {limits[at]:.3g}"
     # The band is flat between hits while the bound rises, so it is clearest just before the next hit.
     ends = np.append(steps[1:] - 1, steps[-1])
     limits = bound.cdf(ends)
-    if (confirmed := (high <= limits) & (limits < 1)).any():
-        at = int(np.where(confirmed, limits - high, -1).argmax())
-        return (
-            HOLDS,
-            f"the band never exceeds it; it allows Pr(τ ≤ {ends[at]:,}) ≤ {limits[at]:.3g}, and that is under {high[at]:.2g}",
-        )
+    if len(confirmed := np.flatnonzero((high <= limits) & (limits < 1))):
+        at = confirmed[np.abs(limits[confirmed] - 0.5).argmin()]
+        return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {limits[at]:.2g}"
     if limits[-1] < high[0]:
         needed = text.number(float(f"{measured.subject.instances * high[0] / limits[-1]:.1g}"))
-        return (
-            NOT_ENOUGH_DATA,
-            f"no run contradicts it, but to confirm Pr(τ ≤ {ends[-1]:,}) ≤ {limits[-1]:.2g} takes about {needed} instances",
-        )
+        claim = f"Pr(τ ≤ {ends[-1]:,}) ≤ {limits[-1]:.2g}"
+        return NOT_ENOUGH_DATA, f"no run contradicts it, but to confirm {claim} takes about {needed} instances"
     return NOT_ENOUGH_DATA, "the band is too wide to confirm it or to contradict it; more instances would narrow it"
 
 

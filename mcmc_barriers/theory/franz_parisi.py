@@ -42,7 +42,7 @@ class FPBound(Bound):
     overlap_local: bool
 
     def _cdf(self, log_times: Array) -> Array:
-        values: Array = math.exp(-self.eps * self.D) + np.exp(np.minimum(log_times + self.log_barrier, 0))
+        values: Array = math.exp(-self.eps * self.D) + np.exp(np.minimum(log_times + min(self.log_barrier, 1e300), 0))
         return values if self.applies else np.ones_like(values)
 
     @property
@@ -51,14 +51,15 @@ class FPBound(Bound):
         return math.log(room) - self.log_barrier if room > 0 and self.applies else -math.inf
 
     def _rows(self) -> list[tuple[str, str]]:
+        noise, chain = (f"except with probability {text.from_log(-self.eps * self.D / part)}" for part in (1, 2))
         return [
             ("D, eps", f"{self.D:.6g}, {self.eps:.6g}"),
             ("delta", f"{self.delta:.4g} (level {self.level})"),
-            ("ν(B)/ν(A)", f"≤ {text.from_log(self.log_barrier)}, except with probability {text.from_log(-self.eps * self.D)} over the noise"),
-            ("steps", f"≥ {text.from_log(self.log_steps)}, except with probability {text.from_log(-self.eps * self.D / 2)} over the chain"),
-            ("delta_local", f"{self.delta_local} (Δ = {self.model.locality:.3g}, eps · delta = {self.eps * self.delta:.3g})"),
+            ("ν(B)/ν(A)", f"≤ {text.from_log(self.log_barrier)}, {noise} over the noise"),
+            ("steps", f"≥ {text.from_log(self.log_steps)}, {chain} over the chain"),
+            ("delta_local", f"{self.delta_local}: Δ = {self.model.locality:.3g}, εδ = {self.eps * self.delta:.3g}"),
             ("overlap_local", str(self.overlap_local)),
-        ]  # fmt: skip
+        ]
 
 
 class _Problem:
@@ -108,15 +109,15 @@ class _Problem:
         if eps is not None:
             return float(degrees[best_degree(eps)[1]]), eps
         points = int(np.clip(_GRID_WORK / (reach.max() + 1), 4, 200))
-        edges = np.unique(floors[:points]) if len(floors) <= points else []
+        edges = np.unique(floors) if len(floors) <= points else floors[:0]
         grid = np.clip([*np.linspace(floors.min(), 0.5, points), *edges], _MARGIN, 0.5 - _MARGIN)
         index = max(map(best_degree, grid))[1]
         for _ in range(3):
-            eps = self._best_eps(degrees[index], floors[index])
-            index, previous = best_degree(eps)[1], index
+            chosen = self._best_eps(degrees[index], floors[index])
+            index, previous = best_degree(chosen)[1], index
             if index == previous:
                 break
-        return float(degrees[index]), float(eps)
+        return float(degrees[index]), float(chosen)
 
     def _best_eps(self, D: float, floor: float) -> float:
         """log_steps is concave in eps, being linear less the perspective of a convex function."""
@@ -160,9 +161,9 @@ def fp_bound(
         needed = problem.least_eps[index]
         reason = f"one move from level {level} jumps over B; to prevent that takes eps ≥ {needed:.3g}, and eps < 0.5"
     else:
-        locality = "holds" if delta_local else "fails, but no move jumps over B, which is all that its proof needs"
+        locality = "holds" if delta_local else "fails, but its proof needs only that no move skips B"
         size = "which is under one step" if log_steps <= 0 else f"with probability {-math.expm1(-eps * D / 2):.3g}"
-        reason = f"it promises τ ≥ {text.from_log(log_steps)}, {size}; the paper's Δ ≤ eps · delta {locality}"
+        reason = f"it promises τ ≥ {text.from_log(log_steps)}, {size}; the paper's Δ ≤ εδ {locality}"
     return FPBound(
         model=model, chain=chain, D=D, eps=eps, delta=delta, level=level,
         log_barrier=-log_steps - eps * D / 2, log_steps=log_steps,

@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ["MPLBACKEND"] = "agg"
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="the seed of the statistical tests")
+
+
+@pytest.fixture
+def seed(request):
+    return request.config.getoption("--seed")
+
+
+@pytest.fixture
+def overheated(monkeypatch):
+    """A deliberately broken sampler, whose rule is 15% too hot."""
+    from chains import engine
+
+    make_rule = engine.make_rule
+    monkeypatch.setattr(engine, "make_rule", lambda glauber, beta, *rest: make_rule(glauber, beta / 1.15, *rest))

@@ -1,0 +1,108 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import h5py
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import xarray as xr
+
+import mcmc_barriers as mb
+
+MODEL, CHAIN = mb.SparsePCA(30, 4, 5.0), mb.Metropolis(1.5)
+RESULTS = {
+    "law": lambda: mb.overlap_law(mb.RademacherTensor(101, 1.0)),
+    "potential": lambda: mb.annealed_potential(MODEL, 2),
+    "fp": lambda: mb.fp_bound(MODEL, mb.Glauber(np.inf)),
+    "symmetry": lambda: mb.symmetry_bound(MODEL, CHAIN, well=0.1, target=1),
+    "bounds": lambda: mb.bounds(MODEL, CHAIN, target=1),
+    "trace": lambda: mb.sample(MODEL.draw(2**100), CHAIN, steps=500, start=np.arange(30) < 4, seed=2**127),
+    "traces": lambda: mb.sample(MODEL, CHAIN, steps=500, spacing="log", seed=0),
+    "hitting": lambda: mb.hitting_times(
+        MODEL.observe(MODEL.draw(0).data), CHAIN, target_energy=-4, max_steps=300, seed=0
+    ),
+    "comparison": lambda: mb.compare(MODEL, CHAIN, target=1, instances=5, max_steps=2000, seed=0),
+}
+
+
+def assert_same(first, second):
+    assert type(first) is type(second) or isinstance(first, float | np.bool_)
+    if dataclasses.is_dataclass(first):
+        for field in dataclasses.fields(first):
+            assert_same(getattr(first, field.name), getattr(second, field.name))
+    elif isinstance(first, xr.Dataset):
+        xr.testing.assert_identical(first, second)
+    else:
+        np.testing.assert_array_equal(first, second, strict=True)
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_every_result_saves_loads_prints_and_plots(name, tmp_path):
+    result = RESULTS[name]()
+    result.save(tmp_path / "result.nc")
+    loaded = mb.load(tmp_path / "result.nc")
+    assert_same(result, loaded)
+    assert str(loaded) == repr(result)
+    assert json.loads(json.dumps(loaded.to_dict(), allow_nan=False))["version"] == mb.__version__
+    figure = loaded.plot()
+    figure.canvas.draw()
+    assert all(axes.has_data() and axes.get_xlabel() and axes.get_ylabel() for axes in figure.axes)
+    plt.close(figure)
+
+
+def test_large_counts_are_saved_exactly(tmp_path):
+    result, time = RESULTS["hitting"](), 2**53 + 1
+    dataclasses.replace(result, steps=np.full(256, time), censored=np.zeros(256, bool), max_steps=time + 2).save(
+        tmp_path / "a.nc"
+    )
+    loaded = mb.load(tmp_path / "a.nc")
+    assert (int(loaded.steps[0]), loaded.max_steps) == (time, time + 2)
+    assert (loaded.cdf(time - 1).value, loaded.cdf(time).value) == (0, 1)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    RESULTS["potential"]().save(tmp_path / "a.nc")
+    return tmp_path / "a.nc"
+
+
+def test_an_existing_file_is_kept_unless_asked(saved):
+    before = saved.read_bytes()
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        RESULTS["law"]().save(saved)
+    assert saved.read_bytes() == before
+    RESULTS["law"]().save(saved, overwrite=True)
+    assert mb.load(saved).model.n == 101
+
+
+def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
+    def write_half(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    with pytest.raises(OSError, match="No space"):
+        RESULTS["law"]().save(saved, overwrite=True)
+    assert mb.load(saved).model == MODEL
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("damage", ["halved", "empty", "one flipped bit"])
+def test_a_damaged_file_is_named(saved, damage):
+    content = bytearray(saved.read_bytes())
+    content[content.index(mb.load(saved).values.tobytes())] ^= damage == "one flipped bit"
+    saved.write_bytes(content[: {"halved": len(content) // 2, "empty": 0}.get(damage)])
+    with pytest.raises(ValueError, match=r"a\.nc is damaged"):
+        mb.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "value", "message"), [("format_version", 99, "upgrade"), ("format", "other", "not written by")]
+)
+def test_a_newer_or_foreign_file_is_refused(saved, attribute, value, message):
+    with h5py.File(saved, "r+") as file:
+        file.attrs[attribute] = value
+    with pytest.raises(ValueError, match=message):
+        mb.load(saved)

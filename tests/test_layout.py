@@ -1,0 +1,43 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["cli", "studies", "measure", "theory", "models", "figures", "results", "arguments", "memory", "version"]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-3])
+def test_imports_point_down(layer):
+    paths = list((ROOT / "mcmc_barriers" / layer).rglob("*.py"))
+    names = {name for path in paths for name in imports(path)}
+    used = {name.split(".")[1] for name in names if name.startswith("mcmc_barriers.")}
+    assert paths
+    assert used <= set(LAYERS[LAYERS.index(layer) :])
+    assert layer == "cli" or "mcmc_barriers" not in names
+    assert not any(name.startswith("experiments") for name in names)
+
+
+def test_the_engine_needs_only_numpy_and_numba():
+    used = {name.split(".")[0] for path in (ROOT / "chains").rglob("*.py") for name in imports(path)}
+    assert used - set(sys.stdlib_module_names) == {"chains", "numpy", "numba", "llvmlite"}
+
+
+def test_theory_loads_neither_numba_nor_plotting():
+    code = """
+import sys, mcmc_barriers as mb
+assert "numpy" not in sys.modules
+str(mb.bounds(mb.SparsePCA(100, 5, 5.0), mb.Metropolis(1.0), target=0.5))
+assert not {"numba", "matplotlib", "arviz", "xarray"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
