@@ -28,6 +28,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_INLINE)(function))
 
 
+def pasted(function: Function) -> Function:
+    """Paste a helper into its one caller before compiling, which saves compiling a large body twice."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def subroutine(function: Function) -> Function:
     """Compile a helper that is too rarely called to be worth inlining."""
     options = {**_OPTIONS, "forceinline": False}
@@ -47,15 +52,15 @@ def interface(stub: Function) -> Function:
 
     @functools.wraps(stub)
     def choose(*arguments: Any) -> Callable[..., Any] | None:
-        classes = tuple(getattr(argument, "instance_class", None) for argument in arguments)
-        return next((body for key, body in bodies.items() if classes[: len(key)] == key), None)
+        classes: tuple[Any, ...] = tuple(getattr(argument, "instance_class", None) for argument in arguments)
+        return next((bodies[classes[:size]] for size in (2, 1, 0) if classes[:size] in bodies), None)
 
     overload(stub, jit_options=_INLINE, strict=False)(choose)
     return stub
 
 
 def implements(stub: object, *classes: type) -> Callable[[Function], Function]:
-    """Give the body of an `interface` for first arguments of these classes."""
+    """Give the body of an `interface` for first arguments of these classes, or for any if none is named."""
 
     def register(body: Function) -> Function:
         _IMPLEMENTATIONS[stub][classes] = body
@@ -65,9 +70,12 @@ def implements(stub: object, *classes: type) -> Callable[[Function], Function]:
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros on cache lines of their own: vector loads do not split and threads do not collide."""
+    """Zeros on cache lines of their own: vector loads do not split and threads do not collide.
+
+    A vector load may run past the last element, into more zeros.
+    """
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 2 * CACHE_LINE, np.uint8)
+    raw = np.zeros(size + 3 * CACHE_LINE, np.uint8)
 
     start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)

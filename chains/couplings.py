@@ -108,7 +108,7 @@ class Tensor:
     def tie(self, dtype: Any) -> float:
         """The change in energy, in integer units, under which rounding may have hidden a tie."""
         if dtype != np.int64:
-            return 0.5
+            return 2.0**-20
         return 4 * (self.site_terms + self._float_error() * self.scale(dtype))
 
     def _float_error(self) -> float:

@@ -4,42 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, inline, kernel
-from chains.energies import commit, gain, reset
+from chains.compiled import Array, inline, kernel, pasted
+from chains.energies import commit, correction, gain, reset, survey
+from chains.jumps import Workspace, plan_jump
 from chains.lanes import WIDTH, count_from
-from chains.meter import Meter, read
-from chains.moves import Move, apply, copy_state, enter, prepare, propose
-from chains.randomness import Key, chain_key, random_bits
-from chains.rules import Rule, accepts, prepare_thresholds
-
-
-class Runs(NamedTuple):
-    """The whole state of a set of chains. Their random numbers follow from the key and the clock."""
-
-    key: Key
-    states: Array
-    clock: Array
-    accepted: Array
-    last_move: Array
-    """The step of the latest accepted move."""
-    stopped: Array
-
-    @staticmethod
-    def start(key: Key, states: Array) -> "Runs":
-        counters = (np.zeros(len(states), np.int64) for _ in range(3))
-        return Runs(key, states, *counters, np.zeros(len(states), bool))  # type: ignore[call-arg]
-
-
-class Log(NamedTuple):
-    """Records at ascending steps, as (chain, draw) arrays. Each covers as many chains as it has rows."""
-
-    steps: Array
-    matches: Array
-    tracked: Array
-    """Minus the couplings' energy, in their integer units."""
-    exact: Array
-    """The same from the unrounded data."""
-    states: Array
+from chains.moves import BLOCK, NO_MOVE, Move, aim, apply, copy_state, enter, prepare, propose
+from chains.randomness import Key, chain_key, random_bits, uniform
+from chains.rules import Rules, prepare_thresholds
+from chains.runs import ACCEPTED, JUMPS, PROPOSALS, RESETS, Log, Runs
 
 
 class Job(NamedTuple):
@@ -48,33 +20,94 @@ class Job(NamedTuple):
     until: int
     goal: Array
     """For each number of matches, the tracked value from which a chain stops."""
+    least_matches: int
+    long_wait: int
+    """The mean wait between moves from which jumps pay."""
+    least_patience: int
     block: int
-    """How many proposals to prepare at once."""
-    costs: Array
-    """The work of a proposal, an accepted move, a reset and an exact reading."""
+    """How many proposals to prepare at once; a power of two."""
+    prices: Array
+    """The work of each kind of count with this energy."""
+    all_prices: Array
+    """The same for every energy. A chain pauses once the least of its totals passes `work_limit`."""
+    work_limit: float
 
 
-PROPOSALS, ACCEPTED, RESETS, READINGS, HITS = range(5)
-CHAIN, LOADED, _MATCHES, _TRACKED = range(4)
+CHAIN, LOADED, STALLED, HITS, STEPS = range(5)
+"""The places in a cursor. A stalled chain needs to jump, and its energy cannot."""
 
 
-@inline
-def _prepare_block(move: Move, rule: Rule, key: Key, clock: int, length: int) -> None:
+@pasted
+def _record(move: Move, energy: Any, log: Log, runs: Runs, job: Job, chain: int, draw: int) -> None:
+    row, matches = chain - log.first, runs.matches[chain]
+    log.matches[row, draw] = matches
+    if len(log.tracked):
+        log.tracked[row, draw] = runs.tracked[chain]
+    if len(log.states):
+        copy_state(move.state, log.states[row, draw])
+    for side in range(2 if len(log.probes) else 0):
+        if matches != (len(move.state) if side else job.least_matches):
+            key, counter = chain_key(runs.key, -1 - chain), 4 * log.steps[draw] + 2 * side
+            probe = aim(move, 2 * side - 1, uniform(key, counter), uniform(key, counter + 1))
+            log.probes[row, draw, side] = gain(energy, probe)
+
+
+@pasted
+def _prepare_block(move: Move, rules: Rules, rung: int, work: Workspace, key: Key, clock: int, length: int) -> None:
     for at in range(0, length, WIDTH):
         counter = count_from(np.uint64(clock + at)) * 2
         prepare(move, at, random_bits(key, counter))
-        prepare_thresholds(rule, at, random_bits(key, counter + 1))
+        prepare_thresholds(rules, rung, random_bits(key, counter + 1), work.thresholds, at)
+
+
+@pasted
+def _walk(
+    move: Move, energy: Any, tilts: Array, thresholds: Array, goal: Array, first: int, last: int, runs: Runs, chain: int
+) -> Any:
+    """Try prepared proposals, up to a hit. Return where it stopped, and the end of the last accepted one."""
+    matches, tracked, moves = runs.matches[chain], runs.tracked[chain], 0
+    at, moved, tilt = np.uint64(first), np.uint64(0), tilts[matches]
+    # Fetching for the next proposal wastes bandwidth unless it is likely to be accepted.
+    ahead = np.uint64(5 * runs.counts[chain, ACCEPTED] > runs.counts[chain, PROPOSALS])
+    while at < np.uint64(last):
+        proposal, threshold = propose(move, at, ahead), thresholds[at]
+        at += np.uint64(1)
+        if proposal.climb == NO_MOVE:
+            continue
+        new_matches, change = np.uint64(matches + proposal.climb), gain(energy, proposal)
+        needed = tilts[new_matches] - tilt - threshold
+        if change + correction(energy, move, proposal, change - needed) > needed:
+            commit(energy, proposal)
+            apply(move, proposal)
+            matches, tracked, tilt = matches + proposal.climb, tracked + change, tilts[new_matches]
+            moves, moved = moves + 1, at
+            if tracked >= goal[new_matches]:
+                runs.stopped[chain] = True
+                break
+    runs.matches[chain], runs.tracked[chain] = matches, tracked
+    runs.counts[chain, PROPOSALS] += np.int64(at) - first
+    runs.counts[chain, ACCEPTED] += moves
+    return np.int64(at), np.int64(moved)
 
 
 @inline
-def _record(log: Log, meter: Meter, chain: int, draw: int, state: Array, matches: int, tracked: int) -> None:
-    log.matches[chain, draw] = matches
-    if chain < len(log.tracked):
-        log.tracked[chain, draw] = tracked
-    if chain < len(log.exact):
-        log.exact[chain, draw] = read(meter, chain, state)
-    if chain < len(log.states):
-        copy_state(state, log.states[chain, draw])
+def _price(prices: Array, counts: Array) -> Any:
+    return prices[PROPOSALS] * counts[PROPOSALS] + prices[ACCEPTED] * counts[ACCEPTED] + prices[JUMPS] * counts[JUMPS]
+
+
+@pasted
+def _over_limit(job: Job, counts: Array) -> Any:
+    over = True
+    for energy in range(len(job.all_prices)):
+        over &= _price(job.all_prices[energy], counts) > job.work_limit
+    return over
+
+
+@pasted
+def _patience(job: Job, runs: Runs, chain: int) -> Any:
+    """How many rejections in a row lead to a jump: few for a chain that has been slow so far."""
+    slow = runs.last_move[chain] > float(job.long_wait) * runs.counts[chain, ACCEPTED]
+    return job.least_patience + (0 if slow else 3 * job.long_wait)
 
 
 @inline
@@ -86,68 +119,87 @@ def _first_from(steps: Array, clock: int) -> int:
     return low
 
 
+@pasted
+def _run_chain(
+    move: Move, energy: Any, rules: Rules, work: Workspace, runs: Runs, log: Log, job: Job,
+    cursor: Array, tally: Array, allowance: float,
+) -> Any:  # fmt: skip
+    """Run the loaded chain, and return whether it is done."""
+    chain = cursor[CHAIN]
+    key, rung, counts = chain_key(runs.key, chain), runs.rung[chain], runs.counts[chain]
+    clock = began = base = ready = runs.clock[chain]
+    draw = _first_from(log.steps, clock) if chain - log.first < len(log.matches) else len(log.steps)
+    allowance += _price(job.prices, counts)
+    jumping, may_pause, done = False, False, True
+    while True:
+        if draw < len(log.steps) and log.steps[draw] == clock:
+            _record(move, energy, log, runs, job, chain, draw)
+            draw += 1
+            allowance -= len(move.state)
+        # Pausing only at block ends and after jumps makes the place independent of the chunks.
+        if runs.stopped[chain] or clock >= job.until or (may_pause and _over_limit(job, counts)):
+            break
+        if clock > began and _price(job.prices, counts) >= allowance:
+            done = False
+            break
+        end = min(job.until, log.steps[draw]) if draw < len(log.steps) else job.until
+        waiting = _patience(job, runs, chain) - (clock - runs.last_move[chain])
+        if waiting <= 0 and not jumping:
+            if not survey(energy, move):
+                cursor[STALLED], done = True, False
+                break
+            base = plan_jump(move, energy, rules, rung, runs.matches[chain], work, key, clock + waiting)
+            jumping, allowance = True, allowance - job.prices[JUMPS]
+        if jumping and base >= end:
+            clock, may_pause = end, False
+            continue
+        if jumping:
+            clock, end, ready = base, base + 1, base + 1
+            counts[JUMPS] += 1
+        else:
+            if clock >= ready:
+                base, ready = clock, min((clock | (job.block - 1)) + 1, job.until)
+                _prepare_block(move, rules, rung, work, key, base, ready - base)
+            end = clock + min(min(end, ready) - clock, waiting)
+        stop, moved = _walk(
+            move, energy, rules.tilts[rung], work.thresholds, job.goal, clock - base, end - base, runs, chain
+        )
+        if moved:
+            runs.last_move[chain] = base + moved
+        clock = base + stop
+        jumping, may_pause = False, jumping or clock % BLOCK == 0
+    runs.clock[chain] = clock
+    cursor[STEPS] += min(clock - began, 2**62 - cursor[STEPS])
+    return done
+
+
 @kernel
 def advance(
-    move: Move, energy: Any, rule: Rule, meter: Meter, runs: Runs, log: Log, job: Job,
+    move: Move, energy: Any, rules: Rules, work: Workspace, runs: Runs, log: Log, job: Job,
     cursor: Array, tally: Array, allowance: float,
 ) -> None:  # fmt: skip
     """Run chains in turn from `cursor[CHAIN]`, until they are done or the allowance of work is spent.
 
-    `cursor[LOADED]` says that the move and the energy already hold that chain. `tally` gains the
-    counts that `job.costs` prices.
+    `cursor[LOADED]` says that the move and the energy already hold that chain. `tally` starts at
+    zero and gains the counts.
     """
-    work = 0.0
-    while cursor[CHAIN] < job.last and work < allowance:
-        chain = cursor[CHAIN]
-        if runs.stopped[chain]:
-            cursor[CHAIN] += 1
-            continue
-        if not cursor[LOADED]:
-            cursor[_MATCHES] = enter(move, runs.states[chain])
-            cursor[_TRACKED] = reset(energy, move)
-            tally[RESETS] += 1
-            work += job.costs[RESETS]
-        matches, tracked = cursor[_MATCHES], cursor[_TRACKED]
-        key, clock, last_move = chain_key(runs.key, chain), runs.clock[chain], runs.last_move[chain]
-        draw = _first_from(log.steps, clock) if chain < len(log.matches) else len(log.steps)
-        hit, tilt = tracked >= job.goal[matches], rule.tilt[matches]
-        began, moves, base, ready = clock, 0, clock, clock
-        while True:
-            if draw < len(log.steps) and log.steps[draw] == clock:
-                _record(log, meter, chain, draw, move.state, matches, tracked)
-                draw += 1
-                if chain < len(log.exact):
-                    tally[READINGS] += 1
-                    work += job.costs[READINGS]
-            spent = (clock - began) * job.costs[PROPOSALS] + moves * job.costs[ACCEPTED]
-            if hit or clock >= job.until or (work + spent >= allowance and clock > began):
-                break
-            if clock == ready:
-                base, ready = clock, clock + min(job.block, job.until - clock)
-                _prepare_block(move, rule, key, base, ready - base)
-            end = min(ready, log.steps[draw]) if draw < len(log.steps) else ready
-            at, stop = np.uint64(clock - base), np.uint64(end - base)
-            while at < stop:
-                proposal = propose(move, at)
-                change = gain(energy, proposal)
-                accepted = accepts(rule, at, change, tilt, matches + proposal.climb)
-                at += np.uint64(1)
-                if accepted:
-                    commit(energy, proposal)
-                    apply(move, proposal)
-                    matches, tracked, moves = matches + proposal.climb, tracked + change, moves + 1
-                    tilt, last_move = rule.tilt[np.uint64(matches)], base + np.int64(at)
-                    if tracked >= job.goal[np.uint64(matches)]:
-                        hit = True
-                        break
-            clock = base + np.int64(at)
-        work += spent
-        tally[PROPOSALS] += clock - began
-        tally[ACCEPTED] += moves
-        tally[HITS] += hit
-        copy_state(move.state, runs.states[chain])
-        runs.clock[chain], runs.last_move[chain], runs.stopped[chain] = clock, last_move, hit
-        runs.accepted[chain] += moves
-        cursor[_MATCHES], cursor[_TRACKED] = matches, tracked
-        cursor[LOADED] = not hit and clock < job.until
-        cursor[CHAIN] += not cursor[LOADED]
+    left = allowance
+    while cursor[CHAIN] < job.last and left > 0 and not cursor[STALLED]:
+        chain, done = cursor[CHAIN], True
+        if not runs.stopped[chain]:
+            if not cursor[LOADED]:
+                runs.matches[chain] = enter(move, runs.states[chain])
+                runs.tracked[chain] = reset(energy, move)
+                runs.stopped[chain] = runs.tracked[chain] >= job.goal[runs.matches[chain]]
+                tally[RESETS] += 1
+            for kind in range(RESETS):
+                tally[kind] -= runs.counts[chain, kind]
+            done = _run_chain(move, energy, rules, work, runs, log, job, cursor, tally, left)
+            for kind in range(RESETS):
+                tally[kind] += runs.counts[chain, kind]
+            copy_state(move.state, runs.states[chain])
+            cursor[HITS] += runs.stopped[chain]
+        cursor[CHAIN], cursor[LOADED] = chain + done, not done
+        left = allowance - _price(job.prices, tally) - tally[RESETS] * job.prices[RESETS]
+        if not done:
+            break

@@ -9,9 +9,7 @@ import numpy as np
 
 from chains.compiled import Array
 from chains.couplings import Couplings, Tensor
-from chains.energies.fields import Fields, build_fields
-from chains.energies.sums import Sums, build_sums
-from chains.meter import Meter, make_meter, read_each
+from chains.meter import read
 from chains.terms import Terms, list_terms
 
 
@@ -20,50 +18,40 @@ class Landscape:
 
     def __init__(self, tensor: Tensor, unit: float, by_matches: Array) -> None:
         self.tensor, self.space, self.unit, self.by_matches = tensor, tensor.space, unit, by_matches
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._tables: dict[tuple[str, Any], Any] = {}
 
-    def _once(self, name: str, dtype: Any, build: Callable[[], Any]) -> Any:
+    def holds(self, name: str, dtype: Any) -> bool:
+        return (name, dtype) in self._tables
+
+    def table(
+        self, name: str, dtype: Any, build: Callable[[Couplings, Callable[[], None]], Any], check: Callable[[], None]
+    ) -> Any:
+        """What `build` makes of the couplings of this width, built once."""
         with self._lock:
-            if (name, dtype) not in self._tables:
+            if not self.holds("couplings", dtype):
                 # Only one width is kept, so a scan over temperatures does not pile up copies.
-                self._tables = {key: value for key, value in self._tables.items() if key[1] == dtype}
-                self._tables[name, dtype] = build()
+                self._tables = {("couplings", dtype): self.tensor.couplings(dtype)}
+            if not self.holds(name, dtype):
+                self._tables[name, dtype] = build(self._tables["couplings", dtype], check)
             return self._tables[name, dtype]
-
-    def _couplings(self, dtype: Any) -> Couplings:
-        couplings: Couplings = self._once("couplings", dtype, lambda: self.tensor.couplings(dtype))
-        return couplings
-
-    def has_fields(self, dtype: Any) -> bool:
-        return ("fields", dtype) in self._tables
-
-    def fields(self, dtype: Any, check: Callable[[], None]) -> Fields:
-        fields: Fields = self._once("fields", dtype, lambda: build_fields(self._couplings(dtype), self.space, check))
-        return fields
-
-    def sums(self, dtype: Any) -> Sums:
-        sums: Sums = self._once("sums", dtype, lambda: build_sums(self._couplings(dtype), self.space.slots))
-        return sums
 
     @cached_property
     def _terms(self) -> Terms:
         return list_terms(self.tensor.source, self.space.slots, 1.0)
 
-    def new_meter(self) -> Meter:
-        return make_meter(self.tensor.source, self._terms, self.space.spins)
-
-    @cached_property
-    def idle_meter(self) -> Meter:
-        """A meter of the right type for runs that read none."""
-        return make_meter(self.tensor.source, list_terms(self.tensor.source, 0, 1.0), self.space.spins)
-
     def energy(self, matches: Array, polynomial: Array) -> Array:
         energies: Array = self.by_matches[matches] - self.unit * polynomial
         return energies
 
+    def polynomial(self, states: Array, check: Callable[[], None] = lambda: None) -> Array:
+        """Its value at compact states by (chain, draw), from the unrounded data."""
+        return read(self.tensor.source, self._terms, self.space.spins, states, check)
+
     def energies(self, states: Array) -> Array:
-        """H of each compact state, from the unrounded data."""
-        values = np.empty(len(states))
-        read_each(self.new_meter(), states, values)
-        return self.energy(self.space.matches(states), values)
+        """H of each compact state."""
+        return (
+            self.energy(self.space.matches(states), self.polynomial(states[:, None])[:, 0])
+            if len(states)
+            else np.zeros(0)
+        )

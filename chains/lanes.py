@@ -1,4 +1,4 @@
-"""Sixteen numbers as one Numba value.
+"""Several numbers as one Numba value.
 
 The engine's loops are too short for the compiler to vectorise them well by itself. These are
 portable LLVM vectors: each processor runs them at its own width, with the same bits as a result.
@@ -13,28 +13,30 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTH = 16
+from chains.compiled import CACHE_LINE
+
+WIDTH, WIDE = 16, 64
 Lanes: TypeAlias = Any
 
 _INDEX = ir.IntType(32)
 
 
-def padded(length: int) -> int:
+def padded(length: int, width: int = WIDTH) -> int:
     """The least whole number of vectors that holds `length` numbers, in numbers."""
-    return -(-length // WIDTH) * WIDTH
+    return -(-length // width) * width
 
 
 class _Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 def _operation(result: Callable[..., Any], *aliases: Any) -> Callable[[Any], Callable[..., Lanes]]:
@@ -74,7 +76,7 @@ class _Emitter:
         empty = ir.Constant(self.context.get_value_type(like), None)
         scalar = self.context.cast(self.builder, value, kind, like.dtype)
         first = self.builder.insert_element(empty, scalar, _INDEX(0))
-        return self.builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, WIDTH)(None))
+        return self.builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, like.width)(None))
 
     def element(self, offset: Any) -> Any:
         """A pointer into the first argument, a contiguous array read as flat."""
@@ -87,7 +89,7 @@ class _Emitter:
 
     def math(self, name: str, *operands: Any) -> Any:
         kind = operands[0].type
-        symbol = f"llvm.{name}.v{WIDTH}{kind.element.intrinsic_name}"
+        symbol = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
         signature = ir.FunctionType(kind, [kind] * len(operands))
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, symbol), operands)
 
@@ -109,7 +111,7 @@ def _define_arithmetic(name: str, signed: str, unsigned: str, real: str) -> None
 
 
 def _define_comparison(name: str, symbol: str) -> None:
-    @_operation(lambda a, b: _shared(a, b) and _Vector(types.boolean), getattr(operator, name))
+    @_operation(lambda a, b: _shared(a, b) and _Vector(types.boolean, _shared(a, b).width), getattr(operator, name))
     def emit(call: _Emitter) -> Any:
         kind = _shared(*call.kinds)
         instruction = _instruction(kind.dtype, "icmp_signed", "icmp_unsigned", "fcmp_ordered")
@@ -119,6 +121,7 @@ def _define_comparison(name: str, symbol: str) -> None:
 _define_arithmetic("add", "add", "add", "fadd")
 _define_arithmetic("sub", "sub", "sub", "fsub")
 _define_arithmetic("mul", "mul", "mul", "fmul")
+_define_arithmetic("truediv", "", "", "fdiv")
 _define_arithmetic("rshift", "ashr", "lshr", "")
 _define_arithmetic("lshift", "shl", "shl", "")
 _define_arithmetic("and_", "and_", "and_", "")
@@ -129,10 +132,14 @@ _define_comparison("eq", "==")
 _define_comparison("ne", "!=")
 
 
-@_operation(lambda array, offset: _Vector(array.dtype))
-def load(call: _Emitter) -> Any:
-    """`load(array, offset)`: consecutive elements, from an offset into the flattened array."""
+def _load(call: _Emitter) -> Any:
     return call.builder.load(call.pointer(call.result), align=1)
+
+
+load = _operation(lambda array, offset: _Vector(array.dtype))(_load)
+"""`load(array, offset)`: consecutive elements, from an offset into the flattened array."""
+load_wide = _operation(lambda array, offset: _Vector(array.dtype, WIDE))(_load)
+"""The same for WIDE elements, which fill a register with narrow integers or overlap long computations."""
 
 
 @_operation(lambda array, offset, value: types.none if value.dtype == array.dtype else None)
@@ -144,19 +151,20 @@ def store(call: _Emitter) -> Any:
 
 @_operation(lambda array, offset: types.none)
 def prefetch(call: _Emitter) -> Any:
-    """`prefetch(array, offset)`: start fetching a cache line. Any offset is safe."""
+    """`prefetch(array, offset)`: start fetching what `load_wide` would read. Any offset is safe."""
     pointer = call.builder.bitcast(call.pointer(types.uint8), cgutils.voidptr_t)
     signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
     function = cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0")
-    call.builder.call(function, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])
+    for line in range(0, WIDE * call.kinds[0].dtype.bitwidth // 8, CACHE_LINE):
+        call.builder.call(function, [call.builder.gep(pointer, [_INDEX(line)]), _INDEX(0), _INDEX(3), _INDEX(1)])
     return call.context.get_dummy_value()
 
 
-@_operation(lambda array, offsets: _Vector(array.dtype))
+@_operation(lambda array, offsets: _Vector(array.dtype, offsets.width))
 def gather(call: _Emitter) -> Any:
     """`gather(array, offsets)`: one element for each offset into the flattened array."""
     vector = ir.Constant(call.context.get_value_type(call.result), None)
-    for lane in map(_INDEX, range(WIDTH)):
+    for lane in map(_INDEX, range(call.result.width)):
         element = call.element(call.builder.extract_element(call.values[1], lane))
         vector = call.builder.insert_element(vector, call.builder.load(element), lane)
     return vector
@@ -175,10 +183,12 @@ def count_from(call: _Emitter) -> Any:
     return call.builder.add(first, ir.Constant(first.type, list(range(WIDTH))))
 
 
-@_operation(lambda value, dtype: _Vector(dtype.dtype))
+@_operation(lambda value, dtype: _Vector(dtype.dtype, value.width))
 def convert(call: _Emitter) -> Any:
     """`convert(value, dtype)`: the same numbers in another type; floats never become integers."""
     old, new = call.kinds[0].dtype, call.result.dtype
+    if old == new:
+        return call.values[0]
     if isinstance(old, types.Float):
         instruction = "fpext" if new.bitwidth > old.bitwidth else "fptrunc"
     elif isinstance(new, types.Float):
@@ -188,7 +198,7 @@ def convert(call: _Emitter) -> Any:
     return getattr(call.builder, instruction)(call.values[0], call.context.get_value_type(call.result))
 
 
-@_operation(lambda value, dtype: _Vector(dtype.dtype))
+@_operation(lambda value, dtype: _Vector(dtype.dtype, value.width))
 def reinterpret(call: _Emitter) -> Any:
     """`reinterpret(value, dtype)`: the same bits in another type of the same width."""
     return call.builder.bitcast(call.values[0], call.context.get_value_type(call.result))
@@ -215,7 +225,7 @@ def sqrt(call: _Emitter) -> Any:
 @_operation(lambda value: value.dtype)
 def total(call: _Emitter) -> Any:
     """`total(value)`: the sum of the lanes, in a fixed order."""
-    builder, vector, width = call.builder, call.values[0], WIDTH
+    builder, vector, width = call.builder, call.values[0], call.kinds[0].width
     add = getattr(builder, _instruction(call.result, "add", "add", "fadd"))
     while width := width // 2:
         halves = (ir.VectorType(_INDEX, width)(list(range(at, at + width))) for at in (0, width))
@@ -229,7 +239,7 @@ def polynomial(coefficients: Sequence[float]) -> Callable[[Lanes], Lanes]:
     @_operation(lambda value: value)
     def evaluate(call: _Emitter) -> Any:
         power = call.values[0]
-        terms = [ir.Constant(power.type, [coefficient] * WIDTH) for coefficient in coefficients]
+        terms = [ir.Constant(power.type, [coefficient] * call.result.width) for coefficient in coefficients]
         while len(terms) > 1:
             pairs = [call.math("fma", high, power, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
             terms, power = pairs + terms[2 * len(pairs) :], call.builder.fmul(power, power)

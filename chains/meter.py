@@ -1,119 +1,176 @@
-"""The energy of a state from the unrounded data, for reporting.
+"""The energies of recorded states from the unrounded data, for reporting.
 
-A meter remembers the last state that it read, and sums only the terms of the slots that differ. It
-starts over often enough that rounding errors do not build up.
+A state that differs little from the one before it sums only the terms of the slots that differ.
+Spins that are read from scratch are read together, so that each coefficient is fetched once.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, inline, kernel, subroutine
-from chains.lanes import WIDTH, load, repeat, store, total, where
+from chains.lanes import WIDE, WIDTH, convert, load, load_wide, repeat, store, total, where
 from chains.sources import Source, code, entry, weighted
 from chains.terms import Terms, address_terms, readdress_terms, slots_at, usable
 
-_SWEEPS_BETWEEN_RESTARTS = 4
-_OWNER, _CHANGES, _VALUE = range(3)
+RESTART = 256
+"""Every so many draws start from scratch, so that rounding errors do not build up."""
+
+_TERMS_PER_CHUNK = 5e7
+_SIGN_BYTES = 2**20
+_SHARED_FETCH = 0.1
+"""The cost of a term whose coefficient is shared, against one whose coefficient is fetched."""
 
 
 class Meter(NamedTuple):
     source: Source
     terms: Terms
-    spins: bool
     sites: Array
-    signs: Array
     partial: Array
-    signed_weights: Array
-    memory: Array
-    """The chain last read, the slots changed since a restart, and the last value."""
+    row: Array
+    """The terms of one site, before the signs of the other sites."""
 
 
-def make_meter(source: Source, terms: Terms, spins: bool) -> Meter:
-    slots, length = len(terms.ends) - 1, len(terms.weights)
-    memory = aligned_zeros(3, np.float64)
-    memory[_OWNER] = -1
-    scratch = aligned_zeros(length, np.uint64), aligned_zeros(length, np.float64)
-    return Meter(source, terms, spins, np.arange(slots, dtype=np.int32), np.ones(slots, np.int8), *scratch, memory)
+@inline
+def _values(meter: Meter, at: int, site_code: Any) -> Any:
+    address = load(meter.partial, at) + load(meter.terms.strides, at) * site_code
+    return weighted(entry(meter.source, address), load(meter.terms.weights, at))
 
 
 @subroutine
-def _site_sum(meter: Meter, slot: int, site: Any, limit: int, odd: float, even: float) -> Any:
-    """The terms of a site in this slot, scaled by whether they hold it an odd or even number of times."""
-    terms, site_code, sums = meter.terms, code(meter.source, site), repeat(0.0)
-    for at in range(0, terms.ends[limit], WIDTH):
-        address = load(meter.partial, at) + load(terms.strides, at) * site_code
-        weight = load(meter.signed_weights, at) * where(load(terms.copies, at) & 1 == 1, repeat(odd), even)
-        sums += where(usable(terms, at, slot, limit), weighted(entry(meter.source, address), weight), 0.0)
+def _site_sum(meter: Meter, slot: Any, site: Any, limit: Any) -> Any:
+    """The terms of a member in this slot, with the other slots below the limit."""
+    site_code, sums = code(meter.source, site), repeat(0.0)
+    for at in range(0, meter.terms.ends[limit], WIDTH):
+        sums += where(usable(meter.terms, at, slot, limit), _values(meter, at, site_code), 0.0)
     return total(sums)
 
 
-@inline
-def _restart(meter: Meter, state: Array) -> float:
-    terms, held = meter.terms, len(state)
-    for slot in range(held):
-        if meter.spins:
-            meter.signs[slot] = state[slot]
-        else:
-            meter.sites[slot] = state[slot]
-    address_terms(terms, meter.source, meter.sites, meter.partial)
-    for term in range(terms.ends[-1]):
-        sign = 1
-        for position in range(len(meter.source.strides) - terms.copies[term]):
-            sign *= meter.signs[terms.slots[position, term]]
-        meter.signed_weights[term] = sign * terms.weights[term]
-    value = 0.0
-    for slot in range(held):
-        value += _site_sum(meter, slot, np.int64(meter.sites[slot]), slot, float(meter.signs[slot]), 1.0)
-    return value
-
-
-@inline
-def _flip(meter: Meter, slot: int) -> Any:
-    change = _site_sum(meter, slot, slot, len(meter.sites), -2.0 * meter.signs[slot], 0.0)
-    meter.signs[slot] = -meter.signs[slot]
-    for position in range(len(meter.terms.slots)):
-        for at in range(0, len(meter.partial), WIDTH):
-            weight = load(meter.signed_weights, at)
-            store(meter.signed_weights, at, where(slots_at(meter.terms, position, at) == slot, 0.0 - weight, weight))
-    return change
-
-
-@inline
-def _replace(meter: Meter, slot: int, site: Any) -> Any:
-    old, held, one = np.int64(meter.sites[slot]), len(meter.sites), np.float64(1)
-    change = _site_sum(meter, slot, site, held, one, one) - _site_sum(meter, slot, old, held, one, one)
-    readdress_terms(meter.terms, meter.source, slot, old, site, meter.partial)
-    meter.sites[slot] = site
-    return change
-
-
-@inline
-def _differs(meter: Meter, state: Array, slot: int) -> Any:
-    return state[slot] != (meter.signs[slot] if meter.spins else meter.sites[slot])
+@kernel
+def _read_supports(meter: Meter, states: Array, fresh: Array, first: int, last: int, out: Array) -> None:
+    terms, sites, size = meter.terms, meter.sites, states.shape[1]
+    for draw in range(first, last):
+        if fresh[draw]:
+            address_terms(terms, meter.source, states[draw], meter.partial)
+        value = 0.0 if fresh[draw] else out[draw - 1]
+        for slot in range(size):
+            old, new = sites[slot], states[draw, slot]
+            if fresh[draw]:
+                value += _site_sum(meter, slot, new, slot)
+            elif old != new:
+                value += _site_sum(meter, slot, new, size) - _site_sum(meter, slot, old, size)
+                readdress_terms(terms, meter.source, slot, old, new, meter.partial)
+            sites[slot] = new
+        out[draw] = value
 
 
 @subroutine
-def read(meter: Meter, chain: int, state: Array) -> Any:
-    """The sum of all the state's terms. The result depends only on this chain's states so far."""
-    memory, held, changes = meter.memory, len(state), 0
-    for slot in range(held):
-        changes += _differs(meter, state, slot)
-    memory[_CHANGES] += changes
-    # A restart costs as much as held / order single-site sums. At order 1 a slot has one term.
-    sums = changes * (1 if meter.spins else 2) * len(meter.source.strides)
-    if memory[_OWNER] != chain or sums > held or memory[_CHANGES] > _SWEEPS_BETWEEN_RESTARTS * held:
-        memory[_OWNER], memory[_CHANGES], memory[_VALUE] = chain, 0, _restart(meter, state)
-    elif changes:
-        for slot in range(held):
-            if _differs(meter, state, slot):
-                memory[_VALUE] += _flip(meter, slot) if meter.spins else _replace(meter, slot, np.int64(state[slot]))
-    return memory[_VALUE]
+def _fill_row(meter: Meter, site: Any, limit: Any, even: Array) -> None:
+    """Put the terms that hold the site an odd number of times in the row, and add the rest to `even`."""
+    site_code, end = code(meter.source, site), meter.terms.ends[limit]
+    for at in range(0, end + -end % WIDE, WIDTH):
+        values = where(usable(meter.terms, at, site, limit), _values(meter, at, site_code), 0.0)
+        odd = load(meter.terms.copies, at) & 1 == 1
+        store(meter.row, at, where(odd, values, 0.0))
+        store(even, at, load(even, at) + where(odd, 0.0, values))
+
+
+@inline
+def _dot(row: Array, signs: Array, end: Any) -> Any:
+    sums = convert(load_wide(signs, 0), np.float64) * 0.0
+    for at in range(0, end, WIDE):
+        values = load_wide(row, at)
+        sums += where(load_wide(signs, at) < 0, 0.0 - values, values)
+    return total(sums)
+
+
+@subroutine
+def _sign_terms(terms: Terms, state: Array, signs: Array) -> None:
+    for term in range(terms.ends[-1]):
+        signs[term] = 1
+    for position in range(len(terms.slots)):
+        for term in range(terms.ends[-1]):
+            slot = terms.slots[position, term]
+            signs[term] *= state[np.uint32(slot)] if slot >= 0 else 1
 
 
 @kernel
-def read_each(meter: Meter, states: Array, out: Array) -> None:
-    """Read unrelated states, each from scratch."""
-    for row in range(len(states)):
-        meter.memory[_OWNER] = -1
-        out[row] = read(meter, row, states[row])
+def _read_fresh_spins(
+    meter: Meter, states: Array, signs: Array, even: Array, first: int, last: int, out: Array
+) -> None:
+    """Add the terms whose largest site lies in this range."""
+    terms = meter.terms
+    if first == 0:
+        address_terms(terms, meter.source, meter.sites, meter.partial)
+        for draw in range(len(states)):
+            _sign_terms(terms, states[draw], signs[draw])
+    for site in range(first, last):
+        _fill_row(meter, site, site, even)
+        for draw in range(len(states)):
+            out[draw] += states[draw, site] * _dot(meter.row, signs[draw], terms.ends[site])
+    for draw in range(len(states) if last == states.shape[1] else 0):
+        out[draw] += _dot(even, signs[draw], terms.ends[-1])
+
+
+@kernel
+def _read_changed_spins(
+    meter: Meter, states: Array, fresh: Array, signs: Array, spare: Array, first: int, last: int, out: Array
+) -> None:
+    terms, n, signed = meter.terms, states.shape[1], False
+    for draw in range(first, last):
+        if fresh[draw]:
+            signed = False
+            continue
+        out[draw] = out[draw - 1]
+        for site in range(n):
+            if states[draw, site] != states[draw - 1, site]:
+                if not signed:
+                    _sign_terms(terms, states[draw - 1], signs)
+                    signed = True
+                _fill_row(meter, site, n, spare)
+                out[draw] += 2 * states[draw, site] * _dot(meter.row, signs, terms.ends[n])
+                for position in range(len(terms.slots)):
+                    for at in range(0, terms.ends[n], WIDTH):
+                        store(
+                            signs,
+                            at,
+                            where(slots_at(terms, position, at) == site, 0 - load(signs, at), load(signs, at)),
+                        )
+
+
+def _spans(costs: Array, check: Callable[[], None]) -> Iterator[tuple[int, int]]:
+    """Cut items with these costs into chunks."""
+    edges = np.flatnonzero(np.diff(np.cumsum(costs) // _TERMS_PER_CHUNK)) + 1
+    for span in zip([0, *edges.tolist()], [*edges.tolist(), len(costs)], strict=True):
+        check()
+        yield span
+
+
+def read(source: Source, terms: Terms, spins: bool, states: Array, check: Callable[[], None]) -> Array:
+    """The sum of all terms at each of the (chain, draw) states. A value depends on its own chain only."""
+    (chains, draws, size), length, order = states.shape, len(terms.weights), len(source.strides)
+    scratch = aligned_zeros(length, np.uint64), aligned_zeros(length, np.float64)
+    meter = Meter(source, terms, np.arange(size, dtype=np.int32), *scratch)
+    changes = np.full((chains, draws), size)
+    changes[:, 1:] = np.count_nonzero(states[:, 1:] != states[:, :-1], axis=2)
+    changes[:, ::RESTART] = size
+    # Reading from scratch fetches as many terms as size / order single sites do.
+    worth = size / order * (_SHARED_FETCH if spins else 0.5)
+    fresh, flat, out = changes.ravel() > worth, states.reshape(-1, size), np.zeros(chains * draws)
+    costs = size + np.minimum(changes.ravel(), worth + 1) * length
+    if not spins:
+        for span in _spans(costs, check):
+            _read_supports(meter, flat, fresh, *span, out)
+        return out.reshape(chains, draws)
+
+    indices, together = np.flatnonzero(fresh), max(16, _SIGN_BYTES // length)
+    signs = aligned_zeros((min(together, len(indices)), length), np.int8)
+    for batch in np.split(indices, range(together, len(indices), together)):
+        values, even, chosen = np.zeros(len(batch)), aligned_zeros(length, np.float64), flat[batch]
+        for span in _spans((terms.ends[:-1] + WIDE) * (1 + _SHARED_FETCH * len(batch)), check):
+            _read_fresh_spins(meter, chosen, signs, even, *span, values)
+        out[batch] = values
+    for span in _spans(costs * ~fresh, check) if not fresh.all() else ():
+        _read_changed_spins(meter, flat, fresh, signs[0], even, *span, out)
+    return out.reshape(chains, draws)

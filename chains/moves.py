@@ -10,11 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline, interface
-from chains.lanes import Lanes, convert, store
+from chains.lanes import Lanes, convert, count_from, gather, load, store, where
 from chains.randomness import below
 
 BLOCK = 256
 """The most proposals that are prepared at once."""
+
+
+NO_MOVE = 2
+"""The climb of a proposal that cannot be made."""
 
 
 class Flips(NamedTuple):
@@ -26,10 +30,15 @@ class Flips(NamedTuple):
 class Swaps(NamedTuple):
     state: Array
     planted: Array
+    planted_sites: Array
+    boosted: bool
+    """Whether half of the proposals bring in a planted site, so that high levels are easy to reach."""
     slot_after: Array
     """For each site, one more than its slot, or zero for a non-member."""
     slots: Array
     places: Array
+    aimed: Array
+    """Which proposals name a planted site."""
 
 
 class Flip(NamedTuple):
@@ -37,6 +46,8 @@ class Flip(NamedTuple):
     """The change in matches."""
     site: Any
     change: Any
+    upcoming: Any
+    """The site that the next proposal probably needs, as a hint for fetching."""
 
 
 class Swap(NamedTuple):
@@ -44,6 +55,7 @@ class Swap(NamedTuple):
     slot: Any
     leaving: Any
     entering: Any
+    upcoming: Any
 
 
 Move = Flips | Swaps
@@ -51,12 +63,12 @@ Proposal = Flip | Swap
 
 
 def flips(planted: Array) -> Flips:
-    return Flips(aligned_zeros(len(planted), np.int8), planted, aligned_zeros(BLOCK, np.uint32))
+    return Flips(aligned_zeros(len(planted), np.int8), planted, aligned_zeros(BLOCK + 1, np.uint32))
 
 
-def swaps(planted: Array, size: int) -> Swaps:
-    buffers = (aligned_zeros(length, np.uint32) for length in (len(planted), BLOCK, BLOCK))
-    return Swaps(aligned_zeros(size, np.int32), planted, *buffers)
+def swaps(planted: Array, planted_sites: Array, boosted: bool) -> Swaps:
+    buffers = (aligned_zeros(length, np.uint32) for length in (len(planted), BLOCK, BLOCK + 1, BLOCK))
+    return Swaps(aligned_zeros(len(planted_sites), np.int32), planted, planted_sites, boosted, *buffers)
 
 
 @interface
@@ -70,13 +82,41 @@ def prepare(move: Move, at: int, bits: Lanes) -> None:
 
 
 @interface
-def propose(move: Move, at: Any) -> Any:
-    """The prepared proposal at this place in the block, for the current state."""
+def propose(move: Move, at: Any, ahead: Any) -> Any:
+    """The prepared proposal at this place in the block, for the current state.
+
+    Its hint is for the proposal `ahead` places on.
+    """
 
 
 @interface
 def apply(move: Move, proposal: Proposal) -> None:
     """Make the move."""
+
+
+@interface
+def aim(move: Move, direction: int, first: float, second: float) -> Any:
+    """From two uniform numbers, a uniform proposal among those that climb by `direction`, 1 or -1."""
+
+
+@interface
+def neighbourhood(move: Move) -> Any:
+    """How many rows of n places hold the moves from a state, and how many moves there are."""
+
+
+@interface
+def climbs(move: Move, row: int, at: int) -> Lanes:
+    """The climbs of the moves at these places in a row."""
+
+
+@interface
+def force(move: Move, row: int, site: int) -> None:
+    """Make the move at this place the first prepared proposal."""
+
+
+@inline
+def _pick(uniform: float, count: Any) -> Any:
+    return np.int64(uniform * count)
 
 
 @inline
@@ -100,15 +140,43 @@ def _prepare_flips(move: Flips, at: int, bits: Lanes) -> None:
 
 
 @implements(propose, Flips)
-def _propose_flip(move: Flips, at: Any) -> Any:
+def _propose_flip(move: Flips, at: Any, ahead: Any) -> Any:
     site = move.sites[at]
     spin = np.int64(move.state[site])
-    return Flip(-spin * move.planted[site], site, -2 * spin)
+    return Flip(-spin * move.planted[site], site, -2 * spin, move.sites[at + ahead])
 
 
 @implements(apply, Flips)
 def _apply_flip(move: Flips, proposal: Flip) -> None:
     move.state[proposal.site] += proposal.change
+
+
+@implements(aim, Flips)
+def _aim_flip(move: Flips, direction: int, first: float, second: float) -> Any:
+    suitable = 0
+    for site in range(len(move.state)):
+        suitable += move.state[site] * move.planted[site] != direction
+    skip, site = _pick(first, suitable), -1
+    while skip >= 0:
+        site += 1
+        skip -= move.state[site] * move.planted[site] != direction
+    return Flip(direction, site, -2 * move.state[site], site)
+
+
+@implements(neighbourhood, Flips)
+def _flip_neighbourhood(move: Flips) -> Any:
+    return 1, len(move.state)
+
+
+@implements(climbs, Flips)
+def _flip_climbs(move: Flips, row: int, at: int) -> Lanes:
+    climb = convert(0 - load(move.state, at) * load(move.planted, at), np.int32)
+    return where(count_from(np.int32(at)) < len(move.state), climb, NO_MOVE)
+
+
+@implements(force, Flips)
+def _force_flip(move: Flips, row: int, site: int) -> None:
+    move.sites[0] = site
 
 
 @implements(enter, Swaps)
@@ -127,18 +195,28 @@ def _enter_support(move: Swaps, state: Array) -> Any:
 def _prepare_swaps(move: Swaps, at: int, bits: Lanes) -> None:
     size = len(move.state)
     store(move.slots, at, convert(below(bits, size), np.uint32))
-    store(move.places, at, convert(below(bits * size, len(move.planted) - size) + size, np.uint32))
+    bits = bits * size
+    if move.boosted:
+        aimed, bits = convert(bits >> 63, np.uint32), bits << 1
+        planted = convert(gather(move.planted_sites, below(bits, size)), np.uint32)
+        store(move.aimed, at, aimed)
+    places = convert(below(bits, len(move.planted) - size) + size, np.uint32)
+    store(move.places, at, where(aimed == 1, planted, places) if move.boosted else places)
 
 
 @implements(propose, Swaps)
-def _propose_swap(move: Swaps, at: Any) -> Any:
+def _propose_swap(move: Swaps, at: Any, ahead: Any) -> Any:
     slot, entering = move.slots[at], move.places[at]
     # Reading a member's slot as a site, until that is no member, maps range(k, n) one to one onto
     # the non-members. So the k members are the whole state, however large n is.
-    while move.slot_after[entering]:
-        entering = np.uint32(move.slot_after[entering] - 1)
     leaving = np.uint32(move.state[slot])
-    return Swap(move.planted[entering] - move.planted[leaving], slot, leaving, entering)
+    while move.slot_after[entering]:
+        if move.aimed[at]:
+            return Swap(np.int64(NO_MOVE), slot, leaving, leaving, leaving)
+        entering = np.uint32(move.slot_after[entering] - 1)
+    return Swap(
+        np.int64(move.planted[entering]) - move.planted[leaving], slot, leaving, entering, move.places[at + ahead]
+    )
 
 
 @implements(apply, Swaps)
@@ -146,3 +224,47 @@ def _apply_swap(move: Swaps, proposal: Swap) -> None:
     move.state[proposal.slot] = proposal.entering
     move.slot_after[proposal.leaving] = 0
     move.slot_after[proposal.entering] = proposal.slot + 1
+
+
+@implements(aim, Swaps)
+def _aim_swap(move: Swaps, direction: int, first: float, second: float) -> Any:
+    size, matches = len(move.state), 0
+    for site in move.state:
+        matches += move.planted[site]
+    skip, slot = _pick(first, size - matches if direction > 0 else matches), -1
+    while skip >= 0:
+        slot += 1
+        skip -= move.planted[move.state[slot]] == (direction < 0)
+    if direction > 0:
+        skip, at = _pick(second, size - matches), -1
+        while skip >= 0:
+            at += 1
+            skip -= move.slot_after[move.planted_sites[at]] == 0
+        entering = np.int64(move.planted_sites[at])
+    else:
+        # Step over the few sites that are members or planted, until the count below stops changing.
+        skip = entering = _pick(second, len(move.planted) - 2 * size + matches)
+        previous = -1
+        while entering != previous:
+            previous, entering = entering, skip
+            for at in range(size):
+                entering += move.planted_sites[at] <= previous
+                entering += move.state[at] <= previous and not move.planted[move.state[at]]
+    return Swap(direction, slot, move.state[slot], entering, entering)
+
+
+@implements(neighbourhood, Swaps)
+def _swap_neighbourhood(move: Swaps) -> Any:
+    size = len(move.state)
+    return size, size * (len(move.planted) - size)
+
+
+@implements(climbs, Swaps)
+def _swap_climbs(move: Swaps, row: int, at: int) -> Lanes:
+    free = (load(move.slot_after, at) == 0) & (count_from(np.int32(at)) < len(move.planted))
+    return where(free, convert(load(move.planted, at), np.int32) - move.planted[move.state[row]], NO_MOVE)
+
+
+@implements(force, Swaps)
+def _force_swap(move: Swaps, row: int, site: int) -> None:
+    move.slots[0], move.places[0] = row, site

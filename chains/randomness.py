@@ -3,6 +3,7 @@
 Nothing here has a state, so a run can be cut anywhere and noise can be made on demand.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _LOW_HALF, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
 _SQRT_HALF_BITS = 0x3F3504F3
+_ROUNDER = 1.5 * 2**23
 
 # Minimax fits, to relative errors of 2e-7 and 7e-7; the tests check them against SciPy.
 # fmt: off
@@ -31,6 +33,7 @@ _quantile_over_x = polynomial([
     4.92237842e-05, -5.78970711e-06, -2.6392583e-06, 5.20450941e-07,
 ])
 # fmt: on
+_exp = polynomial([1 / math.factorial(power) for power in range(7)])
 
 
 class Key(NamedTuple):
@@ -96,6 +99,14 @@ def log(value: Lanes) -> Lanes:
 
 
 @inline
+def decay(value: Lanes) -> Lanes:
+    """exp(-value) for float32 values from zero up, and zero where that is under 1e-37."""
+    shifted = fma(value, -1 / np.log(2.0), _ROUNDER)
+    power = reinterpret((reinterpret(shifted, np.int32) + 127) << 23, np.float32)
+    return where(value < 85.0, power * _exp(fma(_ROUNDER - shifted, np.log(2.0), 0.0 - value)), 0.0)
+
+
+@inline
 def gaussian(bits: Lanes) -> Lanes:
     """Standard normal float32 values, by inverting the tail probability down to 2**-49."""
     tail = unit_interval(bits, 48)
@@ -103,8 +114,14 @@ def gaussian(bits: Lanes) -> Lanes:
     return ratio * where(is_negative(bits), tail - 1.0, 1.0 - tail)
 
 
+@inline
+def uniform(key: Key, counter: Any) -> Any:
+    """A float64 strictly between 0 and 1."""
+    return ((random_bits(key, np.uint64(counter)) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
 @kernel
 def fill_uniform(family: Key, out: Array) -> None:
-    """One number in [0, 1) for each chain."""
+    """One number for each chain."""
     for chain in range(len(out)):
-        out[chain] = (random_bits(family, np.uint64(chain)) >> np.uint64(11)) * 2.0**-53
+        out[chain] = uniform(family, chain)

@@ -2,54 +2,71 @@
 
 A move is accepted when it raises the energy by less than a random threshold. An exponential
 threshold gives Metropolis and a logistic one gives Glauber. Thresholds do not depend on the
-state, so they are made in blocks.
+state, so they are made in blocks. All energies here are in the integer units of the couplings.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, aligned_zeros, inline
-from chains.lanes import Lanes, convert, fma, store, where
-from chains.moves import BLOCK
-from chains.randomness import is_negative, log, unit_interval
+from chains.compiled import Array, inline
+from chains.lanes import Lanes, convert, fma, repeat, store, where
+from chains.randomness import decay, is_negative, log, unit_interval
 
-# Stands in for an infinite temperature, so that a bias per level still has a size.
-_HOTTEST = 1e100
+# These stand in for temperatures of infinity and zero, so that no product is undefined.
+_HOTTEST, _COLDEST = 1e100, 1e-100
 
 
-class Rule(NamedTuple):
-    """All energies here are in the integer units of the couplings."""
+class Rules(NamedTuple):
+    """One rule at each rung of a ladder of temperatures. Most ladders have one rung."""
 
     glauber: bool
-    temperature: float
     tie: float
     """Changes in energy smaller than this are ties."""
-    tilt: Array
-    """The energy that depends on the matches alone; infinite where the chain may not go."""
-    thresholds: Array
+    temperatures: Array
+    tilts: Array
+    """(rung, matches): the energy that depends on the matches alone; infinite where a chain may not go."""
 
 
-def make_rule(glauber: bool, beta_per_unit: float, tie: float, energy: Array, log_bias: Array) -> Rule:
-    """A rule whose stationary law is the Gibbs measure times exp(log_bias[matches])."""
-    temperature = 1 / max(beta_per_unit, 1 / _HOTTEST)
+def make_rules(glauber: bool, betas: Array, tie: float, energy: Array, log_bias: Array) -> Rules:
+    """Rules whose stationary laws are the Gibbs measures times exp(log_bias[rung, matches])."""
+    temperatures = 1 / np.clip(betas, 1 / _HOTTEST, 1 / _COLDEST)
     allowed = log_bias > -np.inf
-    tilt = np.where(allowed, energy - temperature * np.where(allowed, log_bias, 0), np.inf)
-    return Rule(glauber, temperature, tie, tilt, aligned_zeros(BLOCK, np.float64))
+    tilts = np.where(allowed, energy - temperatures[:, None] * np.where(allowed, log_bias, 0), np.inf)
+    return Rules(glauber, tie, temperatures, np.ascontiguousarray(tilts))
 
 
 @inline
-def prepare_thresholds(rule: Rule, at: int, bits: Lanes) -> None:
-    uniform = unit_interval(bits, 62)
-    if rule.glauber:
-        size = convert(log(2.0 - uniform) - log(uniform), np.float64)
-        threshold = fma(size, rule.temperature, rule.tie)
-        store(rule.thresholds, at, where(is_negative(bits), 0.0 - threshold, threshold))
+def prepare_thresholds(rules: Rules, rung: int, bits: Lanes, thresholds: Array, at: int) -> None:
+    uniform, temperature = unit_interval(bits, 62), rules.temperatures[rung]
+    if rules.glauber:
+        threshold = fma(convert(log((2.0 - uniform) / uniform), np.float64), temperature, rules.tie)
+        store(thresholds, at, where(is_negative(bits), 0.0 - threshold, threshold))
     else:
-        store(rule.thresholds, at, fma(convert(log(uniform), np.float64), -rule.temperature, rule.tie))
+        store(thresholds, at, fma(convert(log(uniform), np.float64), -temperature, rules.tie))
 
 
 @inline
-def accepts(rule: Rule, at: Any, gain: Any, old_tilt: float, new_matches: Any) -> Any:
-    """Whether to accept a move that lowers the couplings' energy by `gain`."""
-    return rule.tilt[np.uint64(new_matches)] - old_tilt - rule.thresholds[at] < gain
+def acceptance(rules: Rules, rung: int, cost: Lanes) -> Lanes:
+    """The chance that a threshold exceeds this rise in energy, as float32."""
+    inverse = 1 / rules.temperatures[rung]
+    falls = cost < 0.0
+    excess = convert((where(falls, 0.0 - cost, cost) - rules.tie) * inverse, np.float32)
+    odds = decay(where(excess < 0.0, 0.0, excess))
+    if rules.glauber:
+        return where(falls, 1.0, odds) / (odds + 1.0)
+    return where(falls, 1.0, odds)
+
+
+@inline
+def tilt_changes(rules: Rules, rung: int, matches: int, climb: Lanes) -> Lanes:
+    """What climbs of -1, 0 or 1 add to the energy; any other is infinite."""
+    tilts = rules.tilts[rung]
+    up, down = tilts[min(matches + 1, len(tilts) - 1)] - tilts[matches], tilts[max(matches - 1, 0)] - tilts[matches]
+    return where(climb == 0, 0.0, where(climb == 1, up, where(climb == -1, repeat(down), np.inf)))
+
+
+@inline
+def log_weight(rules: Rules, rung: int, matches: int, tracked: Any) -> Any:
+    """The log of a state's stationary weight at a rung."""
+    return (tracked - rules.tilts[rung, matches]) / rules.temperatures[rung]

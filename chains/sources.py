@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import overload
 
 from chains.compiled import Array, aligned_zeros, implements, inline, interface, kernel
-from chains.lanes import WIDTH, Lanes, convert, fma, gather, load, padded, reinterpret, store
+from chains.lanes import WIDE, WIDTH, Lanes, convert, fma, gather, load, padded, reinterpret, store
 from chains.randomness import Key, gaussian, mix, random_bits
 from chains.tuples import multiplicity
 
@@ -121,7 +121,7 @@ def _fill_entries(source: Source, addresses: Array, weights: Array, real: Array,
 
 def addresses(source: Source, rows: Array) -> Array:
     """The address of each row, or its partial sum if rows are short, padded to whole vectors."""
-    out = aligned_zeros(padded(len(rows)), np.uint64)
+    out = aligned_zeros(padded(len(rows), WIDE), np.uint64)
     _fill_addresses(source, rows, out)
     return out
 

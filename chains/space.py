@@ -1,12 +1,13 @@
 """State spaces, their compact states, and uniform draws at a given number of matches."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from chains.compiled import Array, inline, kernel
+from chains.compiled import Array, aligned_zeros, inline, kernel
 from chains.moves import Move, flips, swaps
 from chains.randomness import Key, below, chain_key, random_bits
 
@@ -55,8 +56,27 @@ class Space:
         """The length of a compact state, and the most matches that one can have."""
         return int(np.count_nonzero(self.planted))
 
-    def new_move(self) -> Move:
-        return flips(self.planted) if self.spins else swaps(self.planted, self.slots)
+    @cached_property
+    def _loadable(self) -> Array:
+        planted = aligned_zeros(self.n, np.int8)
+        planted[:] = self.planted
+        return planted
+
+    @cached_property
+    def _planted_sites(self) -> Array:
+        return np.flatnonzero(self.planted).astype(np.int32)
+
+    @property
+    def neighbours(self) -> int:
+        return self.n if self.spins else self.slots * (self.n - self.slots)
+
+    @property
+    def boost(self) -> float:
+        """The log of how much likelier a boosted move is to bring in a planted site than another."""
+        return 0.0 if self.spins else math.log(self.n / self.slots)
+
+    def new_move(self, boosted: bool) -> Move:
+        return flips(self._loadable) if self.spins else swaps(self._loadable, self._planted_sites, boosted)
 
     def compact(self, states: Array) -> Array:
         """Rows of length n in the form that moves use."""

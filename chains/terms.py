@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, inline
-from chains.lanes import WIDTH, Lanes, load, padded, store, where
+from chains.lanes import WIDE, WIDTH, Lanes, load, padded, store, where
 from chains.sources import Source, code
 from chains.tuples import multisets
 
@@ -46,10 +46,11 @@ def list_terms(source: Source, slots: int, scale: float) -> Terms:
     order = len(source.strides)
     rows = _rows(slots, order)
     count, positions = len(rows), max(order - 1, 1)
+    length = padded(count, WIDE)
     terms = Terms(
-        aligned_zeros((positions, padded(count)), np.int32),
+        aligned_zeros((positions, length), np.int32),
         np.searchsorted(rows[:, 0], np.arange(slots + 1)),
-        *(aligned_zeros(padded(count), dtype) for dtype in (np.uint64, np.float64, np.int32)),
+        *(aligned_zeros(length, dtype) for dtype in (np.uint64, np.float64, np.int32)),
     )
     terms.slots[:, :count], terms.slots[0, count:] = rows[:, :positions].T, _PADDING
     terms.strides[:count] = (rows == _EMPTY) @ source.strides
@@ -91,6 +92,6 @@ def readdress_terms(terms: Terms, source: Source, slot: Any, old: Any, new: Any,
     change = code(source, new) - code(source, old)
     for position in range(len(terms.slots)):
         shift = source.strides[position] * change
-        for at in range(0, len(partial), WIDTH):
+        for at in range(0, terms.ends[-1], WIDTH):
             address = load(partial, at)
             store(partial, at, where(slots_at(terms, position, at) == slot, address + shift, address))

@@ -48,6 +48,13 @@ def multiplicity(rows: Array) -> Array:
     return np.asarray(math.factorial(rows.shape[1]) / run_lengths(rows).prod(axis=1, dtype=np.float64))
 
 
+def surviving(rows: Array, spins: bool) -> Array:
+    """Which entries remain of each row's monomial, given that x² is 1 for spins and x for supports."""
+    lengths, kept = run_lengths(rows), np.ones(rows.shape, bool)
+    kept[:, :-1] = lengths[:, 1:] == 1
+    return kept & (lengths % 2 == 1) if spins else kept
+
+
 def binomials(symbols: int, size: int) -> Array:
     """The table of C(i, j) for i <= symbols and j <= size."""
     table = np.zeros((symbols + 1, size + 1), np.int64)

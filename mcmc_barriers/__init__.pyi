@@ -1,6 +1,13 @@
+from .measure.exact.result import Exact as Exact
+from .measure.exact.solver import ExactAverage as ExactAverage
+from .measure.exact.solver import exact as exact
 from .measure.hitting import hitting_times as hitting_times
 from .measure.hitting_result import HittingTimes as HittingTimes
+from .measure.profiles.free_energy import free_energy as free_energy
+from .measure.profiles.quenched_result import QuenchedPotential as QuenchedPotential
+from .measure.profiles.result import FreeEnergy as FreeEnergy
 from .measure.sampling import sample as sample
+from .measure.starts import AtOverlap as AtOverlap
 from .measure.starts import Well as Well
 from .measure.trace import Trace as Trace
 from .models.dynamics import Glauber as Glauber
@@ -11,8 +18,8 @@ from .models.gaussian import SparsePCA as SparsePCA
 from .models.gaussian import SparseSupport as SparseSupport
 from .models.instances import Instance as Instance
 from .results.estimate import Estimate as Estimate
-from .studies.comparison import Comparison as Comparison
 from .studies.comparison import compare as compare
+from .studies.comparison_result import Comparison as Comparison
 from .studies.loading import load as load
 from .theory.birth_death import log_annealed_time as log_annealed_time
 from .theory.criteria import log_fp as log_fp

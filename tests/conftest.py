@@ -1,3 +1,4 @@
+import functools
 import os
 
 import pytest
@@ -24,5 +25,14 @@ def overheated(monkeypatch):
     """A deliberately broken sampler, whose rule is 15% too hot."""
     from chains import engine
 
-    make_rule = engine.make_rule
-    monkeypatch.setattr(engine, "make_rule", lambda glauber, beta, *rest: make_rule(glauber, beta / 1.15, *rest))
+    make_rules = engine.make_rules
+    monkeypatch.setattr(engine, "make_rules", lambda glauber, beta, *rest: make_rules(glauber, beta / 1.15, *rest))
+
+
+@pytest.fixture
+def force(monkeypatch):
+    """Call it with options of the engine, to take one path whatever the product would choose."""
+    from chains.engine import Engine
+    from mcmc_barriers.measure import subjects
+
+    return lambda **options: monkeypatch.setattr(subjects, "Engine", functools.partial(Engine, **options))

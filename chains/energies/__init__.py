@@ -1,12 +1,13 @@
 """Energies: what a move gains, and how to follow a move that is accepted.
 
-A gain is minus a change in energy, in integer units, so sums of gains never drift. Every energy
-built on the same `Couplings` gives the same integers, so the choice among them affects only speed.
+A gain is minus a change in energy, in integer units, so sums of gains never drift. All the
+energies on supports give the same integers, so the choice among them affects only speed.
 """
 
 from typing import Any
 
-from chains.compiled import interface
+from chains.compiled import implements, interface
+from chains.lanes import Lanes, repeat
 
 
 @interface
@@ -22,3 +23,33 @@ def gain(energy: Any, proposal: Any) -> Any:
 @interface
 def commit(energy: Any, proposal: Any) -> None:
     """Follow an accepted proposal."""
+
+
+@interface
+def correction(energy: Any, move: Any, proposal: Any, slack: float) -> Any:
+    """What `gain` left out, if that could outweigh the `slack` by which it decided."""
+
+
+@interface
+def survey(energy: Any, move: Any) -> Any:
+    """Get ready for `gains`, and return whether this energy can give them."""
+
+
+@interface
+def gains(energy: Any, move: Any, row: int, at: int) -> Lanes:
+    """The gains of the moves at these places in a row of the neighbourhood, as float64."""
+
+
+@implements(correction)
+def _nothing_left_out(energy: Any, move: Any, proposal: Any, slack: float) -> Any:
+    return 0
+
+
+@implements(survey)
+def _always_ready(energy: Any, move: Any) -> Any:
+    return True
+
+
+@implements(gains)
+def _never_asked(energy: Any, move: Any, row: int, at: int) -> Lanes:
+    return repeat(0.0)

@@ -4,6 +4,7 @@ On spins or supports, minus the energy is a polynomial of degree one in each sit
 set T of sites is its derivative by all of them. When site i changes by d, the field of each T
 without i changes by d times the field of T + {i}. Fields of `order` sites are the constant
 couplings, stored as one contiguous slab for each site. At order 2 these are the usual local fields.
+Supports use it only up to order 2.
 """
 
 import functools
@@ -16,8 +17,8 @@ import numpy as np
 from chains import tuples
 from chains.compiled import Array, aligned_zeros, implements, inline, kernel
 from chains.couplings import Couplings
-from chains.energies import commit, gain, reset
-from chains.lanes import WIDTH, Lanes, convert, load, padded, store
+from chains.energies import commit, gain, gains, reset
+from chains.lanes import WIDE, Lanes, convert, load, load_wide, padded, prefetch, store
 from chains.moves import Flip, Flips, Swap, Swaps
 from chains.sources import Source, addresses, code, entry, look_up, rounded
 from chains.space import Space
@@ -40,6 +41,8 @@ class Fields(NamedTuple):
 
     def scratch(self) -> "Fields":
         """A copy for one thread, which shares all that is constant."""
+        if len(self.kind) == 1:
+            return self._replace(fields=self.at_zero)
         return self._replace(fields=aligned_zeros(len(self.at_zero), self.at_zero.dtype))
 
 
@@ -58,7 +61,7 @@ class _Layout(NamedTuple):
 
 
 def slab_width(n: int, order: int) -> int:
-    return padded(math.comb(n, order - 1)) if order > 1 else 0
+    return padded(math.comb(n, order - 1), WIDE) if order > 1 else 0
 
 
 def link_count(n: int, order: int) -> int:
@@ -90,11 +93,7 @@ def _layout(n: int, order: int, spins: bool) -> _Layout:
                 own[site] = ranks[new]
 
     rows = tuples.with_repeats(n, order) if order > 1 else tuples.subsets(n, 1)
-    lengths = tuples.run_lengths(rows)
-    kept = np.ones(rows.shape, bool)
-    kept[:, :-1] = lengths[:, 1:] == 1
-    if spins:
-        kept &= lengths % 2 == 1
+    kept = tuples.surviving(rows, spins)
     places = np.array(starts)[kept.sum(axis=1)] + tuples.rank(rows, kept, table)
     return _Layout(tuples.subsets(n, order - 1), top, spare + 2, links, own, rows, places)
 
@@ -103,8 +102,8 @@ def _layout(n: int, order: int, spins: bool) -> _Layout:
 def _fill_slabs(source: Source, partial: Array, weight: float, first: int, slabs: Array) -> None:
     for row in range(len(slabs)):
         last = source.strides[-1] * code(source, first + row)
-        for at in range(0, slabs.shape[1], WIDTH):
-            values = rounded(entry(source, load(partial, at) + last), weight)
+        for at in range(0, slabs.shape[1], WIDE):
+            values = rounded(entry(source, load_wide(partial, at) + last), weight)
             store(slabs, row * slabs.shape[1] + at, convert(values, slabs.dtype))
 
 
@@ -133,23 +132,31 @@ def build_fields(couplings: Couplings, space: Space, check: Callable[[], None]) 
 @inline
 def _slab(energy: Fields, site: Any, at: int) -> Lanes:
     offset = site * energy.slabs.shape[1] + at
-    return convert(load(energy.slabs, offset), energy.fields.dtype)
+    return convert(load_wide(energy.slabs, offset), energy.fields.dtype)
 
 
 @inline
-def _shift(energy: Fields, site: Any, change: Any) -> None:
+def _fetch_ahead(energy: Fields, site: Any, at: int) -> None:
+    """While one slab is added, fetch the one that the next proposal may need."""
+    if len(energy.kind) == 2:
+        prefetch(energy.slabs, site * energy.slabs.shape[1] + at)
+
+
+@inline
+def follow_site(energy: Fields, site: Any, change: Any, upcoming: Any) -> None:
     fields, top = energy.fields, 0
     if len(energy.kind) > 2:
         top = energy.top
         for low in range(energy.links.shape[1]):
             fields[low] += change * fields[energy.links[site, low]]
-    for at in range(0, energy.slabs.shape[1], WIDTH):
-        store(fields, top + at, load(fields, top + at) + _slab(energy, site, at) * change)
+    for at in range(0, energy.slabs.shape[1], WIDE):
+        _fetch_ahead(energy, upcoming, at)
+        store(fields, top + at, load_wide(fields, top + at) + _slab(energy, site, at) * change)
 
 
 @inline
 def _clear(energy: Fields) -> Any:
-    for at in range(len(energy.fields)):
+    for at in range(len(energy.fields) if len(energy.kind) > 1 else 0):
         energy.fields[at] = energy.at_zero[at]
     return energy.constant
 
@@ -159,7 +166,7 @@ def _reset_spins(energy: Fields, move: Flips) -> Any:
     level = _clear(energy)
     for site in range(len(move.state)):
         level += np.int64(move.state[site]) * energy.fields[site]
-        _shift(energy, site, move.state[site])
+        follow_site(energy, site, move.state[site], site + 1)
     return level
 
 
@@ -170,7 +177,12 @@ def _flip_gain(energy: Fields, proposal: Flip) -> Any:
 
 @implements(commit, Fields, Flip)
 def _commit_flip(energy: Fields, proposal: Flip) -> None:
-    _shift(energy, proposal.site, proposal.change)
+    follow_site(energy, proposal.site, proposal.change, proposal.upcoming)
+
+
+@implements(gains, Fields, Flips)
+def _flip_gains(energy: Fields, move: Flips, row: int, at: int) -> Lanes:
+    return convert(load(energy.fields, at), np.float64) * convert(load(move.state, at) * -2, np.float64)
 
 
 @implements(reset, Fields, Swaps)
@@ -178,26 +190,27 @@ def _reset_support(energy: Fields, move: Swaps) -> Any:
     level = _clear(energy)
     for site in move.state:
         level += energy.fields[site]
-        _shift(energy, site, 1)
+        follow_site(energy, site, 1, site)
     return level
 
 
 @implements(gain, Fields, Swap)
 def _swap_gain(energy: Fields, proposal: Swap) -> Any:
     change = np.int64(energy.fields[proposal.entering]) - energy.fields[proposal.leaving]
-    if len(energy.kind) == 2:
-        change -= energy.slabs[proposal.leaving, proposal.entering]
-    elif len(energy.kind) > 2:
-        change -= energy.fields[energy.links[proposal.leaving, proposal.entering]]
-    return change
+    return change - energy.slabs[proposal.leaving, proposal.entering] if len(energy.kind) == 2 else change
 
 
 @implements(commit, Fields, Swap)
 def _commit_swap(energy: Fields, proposal: Swap) -> None:
-    if len(energy.kind) > 2:
-        _shift(energy, proposal.leaving, -1)
-        _shift(energy, proposal.entering, 1)
-        return
-    for at in range(0, energy.slabs.shape[1], WIDTH):
+    for at in range(0, energy.slabs.shape[1], WIDE):
+        _fetch_ahead(energy, proposal.upcoming, at)
         change = _slab(energy, proposal.entering, at) - _slab(energy, proposal.leaving, at)
-        store(energy.fields, at, load(energy.fields, at) + change)
+        store(energy.fields, at, load_wide(energy.fields, at) + change)
+
+
+@implements(gains, Fields, Swaps)
+def _swap_gains(energy: Fields, move: Swaps, row: int, at: int) -> Lanes:
+    leaving, fields = move.state[row], load(energy.fields, at)
+    if len(energy.kind) == 2:
+        fields -= convert(load(energy.slabs, leaving * energy.slabs.shape[1] + at), energy.fields.dtype)
+    return convert(convert(fields, np.int64) - energy.fields[leaving], np.float64)

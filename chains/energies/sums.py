@@ -9,7 +9,7 @@ import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline
 from chains.couplings import Couplings
-from chains.energies import commit, gain, reset
+from chains.energies import commit, gain, reset, survey
 from chains.lanes import WIDTH, Lanes, load, repeat, total, where
 from chains.moves import Swap, Swaps
 from chains.sources import Source, code, entry, rounded
@@ -52,7 +52,7 @@ def _reset(energy: Sums, move: Swaps) -> Any:
 def _gain(energy: Sums, proposal: Swap) -> Any:
     entering, leaving = code(energy.source, proposal.entering), code(energy.source, proposal.leaving)
     sums, size = repeat(0), len(energy.terms.ends) - 1
-    for at in range(0, len(energy.partial), WIDTH):
+    for at in range(0, energy.terms.ends[size], WIDTH):
         change = _values(energy, at, entering) - _values(energy, at, leaving)
         sums += where(usable(energy.terms, at, proposal.slot, size), change, 0)
     return total(sums)
@@ -61,3 +61,8 @@ def _gain(energy: Sums, proposal: Swap) -> Any:
 @implements(commit, Sums)
 def _commit(energy: Sums, proposal: Swap) -> None:
     readdress_terms(energy.terms, energy.source, proposal.slot, proposal.leaving, proposal.entering, energy.partial)
+
+
+@implements(survey, Sums)
+def _survey(energy: Sums, move: Swaps) -> Any:
+    return False

@@ -27,7 +27,9 @@ def cli() -> None:
 
 
 @cli.command(epilog=_MODEL_HELP)
-@shared.group(shared.problem, shared.passage, shared.max_steps, shared.running, shared.saving)
+@shared.group(
+    shared.problem, shared.passage, shared.max_steps, shared.chains, shared.budget, shared.running, shared.saving
+)
 def compare(**options: Any) -> None:
     """Measure hitting times from a well, and judge each bound.
 
@@ -49,7 +51,7 @@ def compare(**options: Any) -> None:
 @click.option(
     "--spacing", type=click.Choice(["even", "log"]), default="even", show_default=True, help="Spacing of the draws."
 )
-@shared.group(shared.starting, shared.running, shared.saving)
+@shared.group(shared.starting, shared.chains, shared.budget, shared.running, shared.saving)
 def sample(**options: Any) -> None:
     """Record traces of the overlap and the energy.
 
@@ -67,7 +69,7 @@ def sample(**options: Any) -> None:
 @shared.problem
 @click.option("--target", type=float, help="The overlap to reach.")
 @click.option("--target-energy", type=float, help="The energy to get down to, instead.")
-@shared.group(shared.max_steps, shared.starting, shared.running, shared.saving)
+@shared.group(shared.max_steps, shared.starting, shared.chains, shared.budget, shared.running, shared.saving)
 def hit(**options: Any) -> None:
     """Measure hitting times from any start.
 
@@ -97,6 +99,57 @@ def bound(**options: Any) -> None:
     """
     problem, output = take_problem(options), Output(options)
     output.emit(mb.bounds(*problem, **options))
+
+
+@cli.command(epilog=_MODEL_HELP)
+@shared.problem
+@click.option("--target", type=float, help="Also give the mean time to reach this overlap.")
+@click.option("--gap", is_flag=True, help="Also give the spectral gap.")
+@shared.group(shared.starting, shared.running, shared.saving)
+def exact(target: float | None, gap: bool, **options: Any) -> None:
+    """Solve a small instance by listing all of its states.
+
+    It gives the partition function and the overlap profile. Without --instance-seed it averages
+    over 32 drawn instances.
+
+    \b
+    Example:
+      mcmc-barriers exact sparse-pca --n 16 --k 4 --snr 4 --beta 3 --instance-seed 1 --target 1 --gap
+    """
+    (subject, chain), start, output = take_problem(options), take_start(options), Output(options)
+    if gap and isinstance(subject, mb.Model):
+        raise ValueError("--gap needs --instance-seed")
+    if target is None and start != "uniform":
+        raise ValueError("a start matters only with --target")
+    result = mb.exact(subject, chain, **options)
+    if target is not None:
+        result.mean_hitting_time(target, start)
+    if gap:
+        _ = result.spectral_gap
+    output.emit(result)
+
+
+@cli.command(epilog=_MODEL_HELP)
+@shared.problem
+@click.option(
+    "--accuracy", type=float, help="The standard error wanted at each level.  [default: 0.04, or 0.15 on each of many]"
+)
+@click.option("--max-steps", type=count, help="Stop after about this many steps in all.")
+@click.option(
+    "--reference-beta", type=float, help="Count levels from a Gibbs state at this β, not from the planted state."
+)
+@shared.group(shared.budget, shared.running, shared.saving)
+def profile(**options: Any) -> None:
+    """Measure the free-energy profile, log ν at each level.
+
+    Without --instance-seed it gives the quenched potential, averaged over 16 drawn instances.
+
+    \b
+    Example:
+      mcmc-barriers profile sparse-pca --n 1000 --k 16 --snr 18 --beta 5 --instance-seed 0 --out profile
+    """
+    problem, output = take_problem(options), Output(options)
+    output.emit(mb.free_energy(*problem, **options))
 
 
 @cli.command()

@@ -55,16 +55,17 @@ problem = group(
 running = group(
     click.option("--instances", type=count, help="Average over this many drawn instances."),
     click.option("--instance-seed", type=count, help="Study only the instance with this seed."),
-    click.option("--chains", type=count, help="Runs on each instance."),
-    click.option(
-        "--budget",
-        type=float,
-        help="Work for what is left open; a unit is about a nanosecond on one core.  [default: 3e10]",
-    ),
     click.option("--seed", type=count, help="Fixes the result.  [default: a fresh one, which is printed]"),
     click.option("--workers", type=count, help="Threads; they never change the result.  [default: all cores]"),
     click.option("--progress/--no-progress", default=None, help="Show a progress bar.  [default: in a terminal]"),
 )
+
+budget = click.option(
+    "--budget",
+    type=float,
+    help="Work for what is left open; a unit is about a nanosecond on one core.  [default: 4e10]",
+)
+chains = click.option("--chains", type=count, help="Runs on each instance.")
 
 starting = group(
     click.option(
@@ -73,6 +74,7 @@ starting = group(
         help="Where chains start.  [default: uniform]",
     ),
     click.option("--well", type=float, help="Start instead from the Gibbs measure on |overlap| ≤ WELL."),
+    click.option("--start-overlap", type=float, help="Start instead uniformly at this overlap."),
 )
 
 passage = group(
@@ -113,7 +115,9 @@ def take_problem(options: dict[str, Any]) -> tuple[Any, Any]:
 
 
 def take_start(options: dict[str, Any]) -> Any:
-    start, well = options.pop("start"), options.pop("well")
-    if start and well is not None:
-        raise ValueError("give --start or --well, not both")
-    return start or "uniform" if well is None else mb.Well(well)
+    start, well, overlap = (options.pop(name) for name in ("start", "well", "start_overlap"))
+    if sum(value is not None for value in (start, well, overlap)) > 1:
+        raise ValueError("give only one of --start, --well and --start-overlap")
+    if well is not None:
+        return mb.Well(well)
+    return start or "uniform" if overlap is None else mb.AtOverlap(overlap)

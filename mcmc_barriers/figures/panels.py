@@ -9,13 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from mcmc_barriers.figures.layouts import BLUE, GREEN, ORANGE, PALETTE, PURPLE, VERMILION
+from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, GREEN, ORANGE, PALETTE, SKY, VERMILION
 from mcmc_barriers.results.records import Array
 
 STEPS = "steps $t$ (proposals)"
 OVERLAP = "overlap $s$"
 HIT_BY = r"Pr($\tau \leq t$)"
-_BOUND_STYLES = {"FP bound": (PURPLE, ":"), "symmetry bound": (VERMILION, "--")}
 _TARGET: dict[str, Any] = {
     "facecolor": "none",
     "edgecolor": GREEN,
@@ -52,6 +51,45 @@ def potential(axes: Axes, model: Any, values: Array, passage: tuple[range, int] 
         half = (levels[1] - levels[0]) / 2
         axes.axvspan(levels[well[0]] - half, levels[well[-1]] + half, color=ORANGE, alpha=0.2, lw=0, label="well")
         axes.axvspan(levels[first] - half, levels[-1] + half, **_TARGET)
+
+
+def against_annealed(
+    axes: Axes, model: Any, annealed: Array, values: Array, errors: Array | None, name: str, label: str
+) -> None:
+    curve(axes, model, annealed, label)
+    _beside(axes, model, values, errors, name)
+
+
+def beside_potential(axes: Axes, theory: Any, log_probs: Array, errors: Array, name: str) -> None:
+    """Add a profile to the annealed potential, shifted to give the well the same mass."""
+    well = theory.model.levels.within(theory.well)
+    shift = np.logaddexp.reduce(theory.potential.values[well]) - np.logaddexp.reduce(log_probs[well])
+    _beside(axes, theory.model, log_probs + shift, errors if errors.any() else None, name)
+    axes.set_ylabel("potential (nats)")
+
+
+def _beside(axes: Axes, model: Any, values: Array, errors: Array | None, name: str) -> None:
+    axes.lines[0].set(label="annealed", linestyle="--", marker="", linewidth=1, zorder=3)
+    levels, marker = model.levels.levels, "o" if len(values) <= _MOST_MARKERS else ""
+    axes.plot(levels, values, color=SKY, marker=marker, markersize=3, label=name)
+    if errors is not None:
+        axes.fill_between(
+            levels, values - 2 * errors, values + 2 * errors, color=SKY, alpha=0.3, lw=0, label="± 2 standard errors"
+        )
+    if (unknown := np.isnan(values)).any():
+        axes.plot(
+            levels[unknown],
+            np.full(unknown.sum(), 0.03),
+            "x",
+            color=VERMILION,
+            transform=axes.get_xaxis_transform(),
+            label="unknown",
+        )
+
+
+def profile(axes: Axes, model: Any, beta: float, log_probs: Array, errors: Array | None, name: str) -> None:
+    annealed = model.levels.log_probs + beta * model.snr * model.levels.overlaps
+    against_annealed(axes, model, annealed - np.logaddexp.reduce(annealed), log_probs, errors, name, "log ν(ℓ) (nats)")
 
 
 def trace(axes: Axes, variable: Any) -> None:
@@ -125,7 +163,7 @@ def survival(axes: Axes, measured: Any) -> None:
 
 def _bound(axes: Axes, bound: Any, status: str, last: float) -> Array:
     steps = np.geomspace(1, last, 300)
-    values, (colour, dashes) = bound.cdf(steps), _BOUND_STYLES[bound.name]
+    values, (colour, dashes) = bound.cdf(steps), BOUND_STYLES[bound.name]
     axes.plot(steps, values, color=colour, ls=dashes, lw=1.6, label=f"{bound.name}: {status}")
     return np.asarray(values)
 

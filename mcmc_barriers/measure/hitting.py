@@ -24,14 +24,8 @@ _PROBE_INSTANCES, _PROBE_SHARE = 8, 1 / 16
 
 
 def _passage(instance: Instance, chain: Chain, start: StartLike, target: float | None, energy: float | None) -> Passage:
-    if (target is None) == (energy is None):
-        raise TypeError("give exactly one of target and target_energy")
-    starter, levels = Starter(start, instance, require_chain(chain)), instance.model.levels
-    if target is None:
-        return Passage(chain, starter, None, arguments.real("target_energy", energy, -1e200, 1e200))
-    instance.require_signal("target (unlike target_energy)")
-    first = levels.passage(starter.well.max_overlap, target)[1] if starter.well else levels.first_reaching(target)
-    return Passage(chain, starter, first, None)
+    starter = Starter(start, instance, require_chain(chain))
+    return Passage(chain, starter, *starter.goal(instance, target, energy))
 
 
 def _affordable_instances(model: Model, passage: Passage, chains: int, budget: float, seed: int, pool: Pool) -> int:
@@ -74,7 +68,7 @@ def hitting_times(
     max_steps
         The step at which a run is censored. By default the budget decides.
     budget
-        Work for whatever is left open, in units of about a nanosecond on one core; 3e10 by default.
+        Work for whatever is left open, in units of about a nanosecond on one core; 4e10 by default.
     start
         "uniform", "planted", a `Well`, a state, or a state for each chain.
     seed, workers, progress
@@ -103,7 +97,10 @@ def hitting_times(
             passages.spend_budget()
 
     each = passages.instances
-    watched = np.concatenate([one.log.matches for one in each])
+    # Where one run used up its work early, the others are cut back to its step.
+    steps = [np.minimum(one.runs.clock, passages.horizon) for one in each]
+    hit = [one.runs.stopped & (one.runs.clock <= passages.horizon) for one in each]
+    watched = np.concatenate([one.log.matches[:, passages.horizon >= WATCH_STEPS] for one in each])
     watched = watched[:, : max(1, int((watched >= 0).sum(axis=1).max()))]
     overlaps = model.levels.overlaps[model.levels.of_matches[watched]]
     return HittingTimes(
@@ -117,11 +114,13 @@ def hitting_times(
         budget=budget,
         work=passages.work,
         step_cost=passages.step_cost(),
-        steps=ensemble.stack(one.runs.clock for one in each),
-        censored=ensemble.stack(~one.runs.stopped for one in each),
-        accepted=ensemble.stack(one.runs.accepted for one in each),
+        steps=ensemble.stack(steps),
+        censored=ensemble.stack(~ones for ones in hit),
+        acceptance=ensemble.stack(
+            one.runs.accepted / np.where(one.runs.clock, one.runs.clock, math.nan) for one in each
+        ),
         path_steps=WATCH_STEPS[: watched.shape[1]].copy(),
         path_overlaps=np.where((watched >= 0) & ensemble.subject.has_signal, overlaps, math.nan),
-        path_ends=np.concatenate([one.runs.clock[: len(one.log.matches)] for one in each]),
-        path_hit=np.concatenate([one.runs.stopped[: len(one.log.matches)] for one in each]),
+        path_ends=np.concatenate([ends[: len(one.log.matches)] for ends, one in zip(steps, each, strict=True)]),
+        path_hit=np.concatenate([ones[: len(one.log.matches)] for ones, one in zip(hit, each, strict=True)]),
     )

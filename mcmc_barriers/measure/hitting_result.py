@@ -39,7 +39,7 @@ class HittingTimes(Result):
     """The work of one more step of all the censored runs."""
     steps: Array = array("instance", "chain")
     censored: Array = array("instance", "chain")
-    accepted: Array = array("instance", "chain")
+    acceptance: Array = array("instance", "chain")
     path_steps: Array = array("path_step")
     path_overlaps: Array = array("path", "path_step")
     """The overlaps of the first few runs, until they ended."""
@@ -137,6 +137,6 @@ class HittingTimes(Result):
         from mcmc_barriers.figures import layouts, panels
 
         drawn = [lambda axes: panels.paths(axes, self)] if self.subject.has_signal else []
-        return layouts.one_row(
+        return layouts.grid(
             f"{self.chain} on {self.subject}\nstart: {self.start}", *drawn, lambda axes: panels.survival(axes, self)
         )

@@ -35,13 +35,17 @@ def simultaneous_tail(runs: int) -> float:
     return TAIL / (1 + math.log(runs)) ** 2
 
 
+def student_interval(value: float, stderr: float, units: int, note: str = "") -> Estimate:
+    half = float(stdtrit(units - 1, 1 - TAIL)) * stderr
+    return Estimate(value, value - half, value + half, note)
+
+
 def mean_estimate(values: Array) -> Estimate:
     """A Student interval, for values that are not very skewed."""
     mean = float(values.mean())
     if len(values) < 2:
         return Estimate(mean, -math.inf, math.inf, "one run gives no interval")
-    half = float(stdtrit(len(values) - 1, 1 - TAIL) * values.std(ddof=1) / math.sqrt(len(values)))
-    return Estimate(mean, mean - half, mean + half)
+    return student_interval(mean, float(values.std(ddof=1) / math.sqrt(len(values))), len(values))
 
 
 def _gamma_quantile(mean: float, variance: float, level: float) -> float:

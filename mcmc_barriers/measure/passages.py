@@ -1,14 +1,15 @@
 """Running chains to a target on every instance, up to one horizon that the budget decides."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from chains.driver import Log, Runs
 from chains.engine import Engine
 from chains.pool import Pool
 from chains.randomness import derive_key
+from chains.runs import Log, Runs
 from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.measure.budget import INSTANCE_WORK, well_allowance
 from mcmc_barriers.measure.starts import Started, Starter
@@ -23,6 +24,7 @@ WATCH_STEPS = np.unique(np.append(0, np.geomspace(1, MOST_STEPS, 3000)).astype(n
 """The steps at which a few runs have their level recorded: 160 to a decade."""
 
 _WORTHWHILE_EXTENSION = 1.1
+_LARGEST_SHARES = 4
 
 
 class Passage(NamedTuple):
@@ -30,7 +32,7 @@ class Passage(NamedTuple):
 
     chain: Chain
     starter: Starter
-    first_level: int | None
+    first_level: int
     energy: float | None
 
     def engine(self, instance: Instance) -> Engine:
@@ -59,7 +61,7 @@ class Passages:
         self._ensemble, self._passage, self._chains, self._budget, self._pool = ensemble, passage, chains, budget, pool
         self._engine = passage.engine(ensemble.instance(0))
         self._by_index: dict[int, Progress] = {}
-        self.horizon = 0
+        self.horizon, self._work_limit = 0, math.inf
 
     @property
     def instances(self) -> list[Progress]:
@@ -76,7 +78,9 @@ class Passages:
         )
         watched = min(self._chains, len(range(index, WATCHED_RUNS, count)))
         return Progress(
-            started, Runs.start(derive_key(seed, Purpose.STEPS), started.states), engine.new_log(WATCH_STEPS, watched)
+            started,
+            Runs.start(derive_key(seed, Purpose.STEPS), started.states),
+            Log.empty(instance.landscape.space, WATCH_STEPS, watched),
         )
 
     def _extend(self, index: int) -> None:
@@ -85,8 +89,15 @@ class Passages:
         if index not in self._by_index:
             self._by_index[index] = self._begin(index, instance, engine)
         each = self._by_index[index]
-        engine.advance(each.runs, self.horizon, self._pool, log=each.log, goal=self._passage.goal(instance, engine))
-        each.work = engine.work_of(each.runs)
+        engine.advance(
+            each.runs,
+            self.horizon,
+            self._pool,
+            log=each.log,
+            goal=self._passage.goal(instance, engine),
+            work_limit=self._work_limit,
+        )
+        each.work = engine.work_of(each.runs.counts)
         if self._ensemble.subject.averaged:
             each.overhead += INSTANCE_WORK + engine.setup_work
 
@@ -99,17 +110,26 @@ class Passages:
         ]
         self._ensemble.map(self._extend, self._pool, self._engine.most_bytes, unfinished)
 
+    def _unfinished_counts(self) -> Array:
+        return np.concatenate([each.runs.counts[~each.runs.stopped] for each in self.instances])
+
     def step_cost(self) -> float:
-        """The work of one more step of every run that has not hit, at its acceptance so far."""
-        accepted = np.concatenate([each.runs.accepted[~each.runs.stopped] for each in self.instances])
-        return self._engine.work(len(accepted), accepted.sum(dtype=float) / self.horizon)
+        """The work of one more step of every run that has not hit, at its pace so far."""
+        return self._engine.work_of(self._unfinished_counts()) / self.horizon
 
     def spend_budget(self) -> None:
         """Extend the horizon in stages, as runs that hit leave their share of the budget to the rest."""
         runs = len(self._ensemble) * self._chains
         self.run_to(max(1, int(self._budget / 4 / self._engine.work(runs, runs))))
-        while cost := self.step_cost():
-            horizon = min(MOST_STEPS, self.horizon + int((self._budget - self.work) / cost))
+        while len(counts := self._unfinished_counts()):
+            left = self._budget - self.work
+            horizon = min(MOST_STEPS, self.horizon + int(left / self.step_cost()))
             if horizon < _WORTHWHILE_EXTENSION * self.horizon:
                 break
+            # A frozen run is nearly free until it thaws, so its pace alone does not bound its cost.
+            spent = self._engine.work(*counts.max(axis=0))
+            self._work_limit = spent * horizon / self.horizon + _LARGEST_SHARES * left / len(counts)
             self.run_to(horizon)
+            self.horizon = min(int(each.runs.clock[~each.runs.stopped].min(initial=horizon)) for each in self.instances)
+            if self.horizon < horizon:
+                break

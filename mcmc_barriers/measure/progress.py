@@ -20,10 +20,14 @@ def _all_cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
 
 
+def require_workers(workers: int | None) -> int:
+    return _all_cores() if workers is None else arguments.whole("workers", workers, 1, MOST_WORKERS)
+
+
 @contextmanager
 def working(label: str, workers: int | None, progress: bool | None, done: Callable[[Pool], float]) -> Iterator[Pool]:
     """`done` gives the finished share of the job from the pool's counts."""
-    threads = _all_cores() if workers is None else arguments.whole("workers", workers, 1, MOST_WORKERS)
+    threads = require_workers(workers)
     if progress is None:
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
     if not progress:

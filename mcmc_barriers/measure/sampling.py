@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 
-from chains.driver import Log, Runs
 from chains.randomness import derive_key
+from chains.runs import Runs
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget, well_allowance
 from mcmc_barriers.measure.progress import working
@@ -22,7 +22,7 @@ from mcmc_barriers.results.records import Array
 
 DEFAULT_CHAINS, DEFAULT_INSTANCES = 4, 16
 FEWEST_DEFAULT_DRAWS, MOST_DEFAULT_DRAWS = 100, 1000
-_SWEEPS_BETWEEN_DRAWS = 64
+_SWEEPS_BETWEEN_DRAWS = 32
 _BYTES_PER_DRAW = 64
 
 
@@ -92,24 +92,22 @@ def sample(
     require_memory(total * (100 + 12 * model.squared_norm), f"{total:,} chains")
     draw_steps = _draw_steps(steps, thin, draws, spacing, model.squared_norm, total)
 
-    def run(index: int) -> tuple[Started, Runs, Log, Array]:
+    def run(index: int) -> tuple[Started, Runs, Array, Array]:
         one, own_seed = ensemble.instance(index), ensemble.seed(index)
         engine = engine_for(one, chain)
         started = starter.draw(one, count, own_seed, pool, well_allowance(budget, len(ensemble)))
-        runs, log = (
-            Runs.start(derive_key(own_seed, Purpose.STEPS), started.states),
-            engine.new_log(draw_steps, count, ["exact"]),
-        )
-        engine.advance(runs, steps, pool, log=log)
-        return started, runs, log, one.landscape.energy(log.matches, log.exact)
+        runs = Runs.start(derive_key(own_seed, Purpose.STEPS), started.states)
+        return started, runs, *engine.trace(runs, draw_steps, steps, pool)
 
     with working("sampling", workers, progress, lambda pool: pool.steps / total / steps) as pool:
-        starts, runs, logs, energies = zip(*ensemble.map(run, pool, engine_for(first, chain).most_bytes), strict=True)
+        starts, runs, matches, energies = zip(
+            *ensemble.map(run, pool, engine_for(first, chain).most_bytes), strict=True
+        )
 
     columns = {"energy": ensemble.stack(energies)}
     if subject.has_signal:
         by_matches = model.levels.overlaps[model.levels.of_matches]
-        columns = {"overlap": by_matches[ensemble.stack(log.matches for log in logs)], **columns}
+        columns = {"overlap": by_matches[ensemble.stack(matches)], **columns}
     coordinates = {"chain": np.arange(count), "draw": np.arange(len(draw_steps)), "step": ("draw", draw_steps)}
     if subject.averaged:
         columns = {name: np.moveaxis(values, 0, -1) for name, values in columns.items()}

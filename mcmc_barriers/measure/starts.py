@@ -11,7 +11,6 @@ from mcmc_barriers import arguments
 from mcmc_barriers.measure.wells import Equilibration, draw_from_well, uniform_states
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance, require_states
-from mcmc_barriers.models.seeds import Purpose
 from mcmc_barriers.results.records import Array, Record, array
 
 MOST_CHAINS = 10**8
@@ -28,17 +27,30 @@ class Well(Record):
         object.__setattr__(self, "max_overlap", arguments.real("max_overlap", self.max_overlap, 0))
 
 
-StartLike: TypeAlias = Literal["uniform", "planted"] | Well | ArrayLike
+@dataclass(frozen=True)
+class AtOverlap(Record):
+    """Start at the first level with at least this overlap: uniformly, or from the Gibbs measure there."""
+
+    overlap: float
+    gibbs: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "overlap", arguments.real("overlap", self.overlap, -1, 1))
+
+
+StartLike: TypeAlias = Literal["uniform", "planted"] | Well | AtOverlap | ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
 class Start(Record):
-    """How a measurement started. `equilibrated` is false if a well could not be drawn from."""
+    """How a measurement started. `equilibrated` is false if a Gibbs start could not be drawn."""
 
     description: str
     well: Well | None = None
+    methods: tuple[str, ...] = ()
+    """How Gibbs starts were drawn."""
     unequilibrated: int = 0
-    """The number of instances whose well did not equilibrate."""
+    """The number of instances on which that failed."""
     reason: str = ""
     states: Array | None = array("chain", "site", default=None)
 
@@ -50,7 +62,9 @@ class Start(Record):
         return {"equilibrated": self.equilibrated}
 
     def __str__(self) -> str:
-        return self.description if self.equilibrated else f"{self.description}: {NOT_EQUILIBRATED.upper()}"
+        if not self.equilibrated:
+            return f"{self.description}: {NOT_EQUILIBRATED.upper()}"
+        return f"{self.description}, by {' or '.join(self.methods)}" if self.methods else self.description
 
 
 class Started(NamedTuple):
@@ -63,56 +77,81 @@ class Started(NamedTuple):
 
 
 class Starter:
-    """A checked `start` argument. `rows` is the number of chains, where a state was given for each."""
+    """A checked `start` argument.
+
+    It is the planted state, some given states, or else a range of levels with either uniform or
+    Gibbs weights.
+    """
 
     def __init__(self, start: StartLike, instance: Instance, chain: Chain) -> None:
-        self._chain, self._levels = chain, instance.model.levels
+        self._chain, levels = chain, instance.model.levels
+        name = start.strip().lower() if isinstance(start, str) else None
         self.well = start if isinstance(start, Well) else None
-        self._name = start.strip().lower() if isinstance(start, str) else None
-        self._given: Array | None = None
-        self.rows: int | None = None
+        self.levels, self.gibbs, self.planted = range(len(levels)), False, name == "planted"
+        self.given: Array | None = None
         if isinstance(start, Well):
-            instance.require_signal("a Well")
-            self._inside = self._levels.within(start.max_overlap)
-            if np.isinf(chain.beta):
-                raise ValueError("beta must be finite to start from a Well")
-        elif self._name == "planted":
-            instance.require_signal("start='planted'")
-        elif self._name is None and np.ndim(np.asarray(start, object)) > 0:
-            self._given = require_states(instance.model, "start", start)
-            if self._given.ndim > 2 or not len(self._given):
-                raise ValueError(
-                    f"start must be one state, or one for each chain, but its shape is {self._given.shape}"
-                )
-            self.rows = len(self._given) if self._given.ndim == 2 else None
-        elif self._name != "uniform":
-            raise ValueError(f"start must be 'uniform', 'planted', a Well or a state, not {start!r}")
+            self.levels, self.gibbs = levels.within(start.max_overlap), True
+            self.description = f"well up to {levels.describe(self.levels[-1])}"
+        elif isinstance(start, AtOverlap):
+            first = levels.first_reaching(start.overlap)
+            self.levels, self.gibbs = range(first, first + 1), bool(start.gibbs)
+            self.description = f"{'Gibbs' if self.gibbs else 'uniform'} at {levels.describe(first)}"
+        elif name in ("uniform", "planted"):
+            self.description = name
+        elif np.ndim(np.asarray(start, object)) > 0:
+            self.given, self.description = require_states(instance.model, "start", start), "given state"
+            if self.given.ndim > 2 or not len(self.given):
+                raise ValueError(f"start must be one state, or one for each chain, but its shape is {self.given.shape}")
+        else:
+            raise ValueError(f"start must be 'uniform', 'planted', a Well, an AtOverlap or a state, not {start!r}")
+        if self.given is None and name != "uniform":
+            instance.require_signal(f"start={start!r}")
+        if self.gibbs:
+            chain.require_finite(f"to start from {start!r}")
 
     def chains(self, chains: int | None, default: int) -> int:
-        count = arguments.whole("chains", (self.rows or default) if chains is None else chains, 1, MOST_CHAINS)
-        if self.rows not in (None, count):
-            raise ValueError(f"start has {self.rows} states, but chains = {count}")
+        rows = len(self.given) if self.given is not None and self.given.ndim == 2 else None
+        count = arguments.whole("chains", (rows or default) if chains is None else chains, 1, MOST_CHAINS)
+        if rows not in (None, count):
+            raise ValueError(f"start has {rows} states, but chains = {count}")
         return count
+
+    def goal(self, instance: Instance, target: float | None, energy: float | None) -> tuple[int, float | None]:
+        """The checked target: the index of its first level, unless it is an energy."""
+        levels = instance.model.levels
+        if (target is None) == (energy is None):
+            raise TypeError("give exactly one of target and target_energy")
+        if target is None:
+            return len(levels), arguments.real("target_energy", energy, -1e200, 1e200)
+        instance.require_signal("target (unlike target_energy)")
+        return levels.passage(self.well.max_overlap, target)[1] if self.well else levels.first_reaching(target), None
+
+    def fixed_states(self, instance: Instance) -> Array | None:
+        """Rows of length n, unless the start is random."""
+        states = instance.landscape.space.planted if self.planted else self.given
+        return None if states is None else np.atleast_2d(states)
 
     def draw(self, instance: Instance, chains: int, seed: int, pool: Pool, allowance: float) -> Started:
         """Compact states. `allowance` is the most work to spend on finding out how a well mixes."""
-        space = instance.landscape.space
-        if self.well:
-            return Started(*draw_from_well(instance, self._chain.beta, self._inside, chains, seed, pool, allowance))
-        if self._name == "uniform":
-            return Started(uniform_states(space, self._levels.log_by_matches, chains, seed, Purpose.START))
-        states = space.compact(np.atleast_2d(space.planted if self._given is None else self._given))
-        return Started(np.repeat(states, chains // len(states), axis=0))
+        space, levels = instance.landscape.space, instance.model.levels
+        if (states := self.fixed_states(instance)) is not None:
+            return Started(np.repeat(space.compact(states), chains // len(states), axis=0))
+        if self.gibbs:
+            return Started(*draw_from_well(instance, self._chain.beta, self.levels, chains, seed, pool, allowance))
+        return Started(
+            uniform_states(
+                space, np.where(levels.matches_in(self.levels), levels.log_by_matches, -np.inf), chains, seed
+            )
+        )
 
     def record(self, outcomes: list[Equilibration | None]) -> Start:
-        if not self.well:
-            return Start(self._name or "given state", states=self._given)
-        failures = [outcome for outcome in outcomes if outcome and outcome.problem]
-        share = f" on {len(failures):,} of {len(outcomes):,} instances" if len(outcomes) > 1 else ""
-        reason = (
-            f"The well did not equilibrate{share}: {failures[0].problem}. The runs are from a start that is not "
-            "the Gibbs measure on the well. A larger budget may help, unless the noise has frozen."
-            if failures
-            else ""
-        )
-        return Start(f"well up to {self._levels.describe(self._inside[-1])}", self.well, len(failures), reason)
+        drawn = [outcome for outcome in outcomes if outcome]
+        failures, reason = [outcome for outcome in drawn if outcome.problem], ""
+        if failures:
+            share = f" on {len(failures):,} of {len(outcomes):,} instances" if len(outcomes) > 1 else ""
+            reason = (
+                f"The well did not equilibrate{share}: {failures[0].problem}. The runs are from a start that is "
+                "not the Gibbs measure on the well. A larger budget may help, unless the noise has frozen."
+            )
+        methods = tuple(sorted({outcome.method for outcome in drawn}))
+        return Start(self.description, self.well, methods, len(failures), reason, self.given)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from chains import costs
+from chains import methods
 from chains.engine import Engine
 from chains.pool import Pool
 from mcmc_barriers import arguments
@@ -51,13 +51,15 @@ def model_of(subject: object) -> Model:
     return arguments.of_type("the first argument", subject, Model, "a model or an instance")
 
 
-def engine_for(instance: Instance, chain: Chain, *, precise: bool = False) -> Engine:
-    landscape, model = instance.landscape, instance.model
-    require_memory(costs.terms_bytes(landscape.tensor), f"the terms of one move on {model}")
-    engine = Engine(instance.landscape, chain.beta, isinstance(chain, Glauber), precise=precise)
-    if model.spins and not landscape.has_fields(engine.dtype):
-        require_memory(engine.most_bytes, f"the couplings of {model}")
+def checked_engine(instance: Instance, beta: float | Array, glauber: bool, **options: Any) -> Engine:
+    require_memory(methods.terms_bytes(instance.landscape.tensor), f"the terms of one move on {instance.model}")
+    engine = Engine(instance.landscape, beta, glauber, **options)
+    require_memory(engine.needed_bytes, f"the couplings of {instance.model}")
     return engine
+
+
+def engine_for(instance: Instance, chain: Chain, *, precise: bool = False) -> Engine:
+    return checked_engine(instance, chain.beta, isinstance(chain, Glauber), precise=precise)
 
 
 class Ensemble:

@@ -53,11 +53,7 @@ class Trace(Result):
         """Each chain's last state, of length n. Pass it as `start` to go on, with a new seed."""
         model = self.subject.model
         require_memory(8 * model.n * self.accepted.size, "final_state", "final_compact holds the same states")
-        if model.spins:
-            return self.final_compact.astype(np.int64)
-        states = np.zeros((*self.accepted.shape, model.n), np.int64)
-        np.put_along_axis(states, self.final_compact, 1, axis=-1)
-        return states
+        return model.expand(self.final_compact)
 
     @property
     def stuck(self) -> Array:
@@ -142,4 +138,4 @@ class Trace(Result):
         from mcmc_barriers.figures import layouts, panels
 
         drawn = [lambda axes, name=name: panels.trace(axes, self.posterior[name]) for name in self.posterior.data_vars]
-        return layouts.one_row(f"{self.chain} on {self.subject}\nstart: {self.start}", *drawn)
+        return layouts.grid(f"{self.chain} on {self.subject}\nstart: {self.start}", *drawn)

@@ -7,6 +7,8 @@ import numpy as np
 from mcmc_barriers import arguments
 from mcmc_barriers.results.records import Array, Record
 
+MOST_FINITE_BETA = 1e12
+
 
 @dataclass(frozen=True)
 class Chain(Record):
@@ -18,6 +20,10 @@ class Chain(Record):
     def __post_init__(self) -> None:
         object.__setattr__(self, "beta", arguments.real("beta", self.beta, 0))
         object.__setattr__(self, "radius", arguments.whole("radius", self.radius, 1, 1))
+
+    def require_finite(self, purpose: str) -> None:
+        if self.beta > MOST_FINITE_BETA:
+            raise ValueError(f"beta must be finite (at most {MOST_FINITE_BETA:g}) {purpose}, not {self.beta}")
 
     def scaled(self, change: Array | float) -> Array:
         """beta times a change in energy; no change stays zero at an infinite beta."""

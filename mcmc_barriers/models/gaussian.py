@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.levels import Levels, spin_levels, support_levels
-from mcmc_barriers.results.records import Record
+from mcmc_barriers.results.records import Array, Record
 
 if TYPE_CHECKING:
     from mcmc_barriers.models.instances import Instance
@@ -54,6 +55,14 @@ class Model(Record):
         """Δ: how far one move takes u(x)."""
         shared = 1 - (2 if self.spins else 1) / self.squared_norm
         return math.sqrt(2 * (1 - shared**self.order))
+
+    def expand(self, compact: Array) -> Array:
+        """States of length n from the engine's form, which lists a support's members."""
+        if self.spins:
+            return compact.astype(np.int64)
+        states = np.zeros((*compact.shape[:-1], self.n), np.int64)
+        np.put_along_axis(states, compact, 1, axis=-1)
+        return states
 
     def draw(self, seed: int | None = None) -> "Instance":
         """A uniform planted state and fresh noise, both fixed by the seed. Nothing large is stored."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chains import costs, tuples
+from chains import methods, tuples
 from chains.couplings import DrawnTensor, GivenTensor, symmetrise
 from chains.landscape import Landscape
 from chains.randomness import derive_key
@@ -83,7 +83,7 @@ class Instance:
 
     def energy(self, x: ArrayLike) -> Any:
         """H(x) = -<u(x), Y>, for one state or for each in an array."""
-        require_memory(costs.terms_bytes(self.landscape.tensor), f"the terms of the energy of {self.model}")
+        require_memory(methods.terms_bytes(self.landscape.tensor), f"the terms of the energy of {self.model}")
         return self._on_states(self.landscape.energies, x)
 
     def overlap(self, x: ArrayLike) -> Any:

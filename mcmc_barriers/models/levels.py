@@ -18,6 +18,14 @@ def log_sum(values: Array) -> float:
     return peak + float(np.log(np.exp(values - peak).sum())) if np.isfinite(peak) else peak
 
 
+def log_sums(groups: Array, values: Array, count: int) -> Array:
+    """`log_sum` within each of `count` groups; -inf for an empty one."""
+    peaks = np.full(count, -np.inf)
+    np.maximum.at(peaks, groups, values)
+    peaks[np.isinf(peaks)] = 0
+    return np.asarray(peaks + _log(np.bincount(groups, np.exp(values - peaks[groups]), count)))
+
+
 @dataclass(frozen=True, eq=False)
 class Levels:
     """The distinct levels, in ascending order. Methods take and give indices into them.
@@ -50,6 +58,12 @@ class Levels:
         if not len(inside):
             raise ValueError(f"well {max_overlap:g} is empty: no overlap is smaller in size than {sizes.min():.4g}")
         return range(int(inside[0]), int(inside[-1]) + 1)
+
+    def matches_in(self, levels: range) -> Array:
+        """Which numbers of matches belong to these levels."""
+        return np.asarray(
+            (self.of_matches >= levels[0]) & (self.of_matches <= levels[-1]) & (self.log_by_matches > -np.inf)
+        )
 
     def passage(self, max_overlap: float, target: float) -> tuple[range, int]:
         """A well's levels and a target's first level, which must lie above them."""

@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     PILOT = 7
     BURN_IN = 8
     PROBE = 9
+    PROFILE = 10
 
 
 def derive_seed(seed: int, *purpose: int) -> int:

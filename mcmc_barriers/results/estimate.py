@@ -25,9 +25,21 @@ class Estimate(Record):
     def __repr__(self) -> str:
         return str(self)
 
+    def _format(self, value: float) -> str:
+        """Enough digits to tell the ends of the interval apart."""
+        size, width = max(abs(self.low), abs(self.high)), self.high - self.low
+        if 0 <= width < size / 50:
+            digits = 8 if width < size * 1e-8 else 2 + math.ceil(math.log10(size / width))
+            return number(value) if 10 ** (digits - 1) <= size < 1e7 else f"{value:,.{digits}g}"
+        return number(value)
+
+    @property
+    def interval(self) -> str:
+        return f"[{self._format(self.low)}, {self._format(self.high)}]"
+
     def __str__(self) -> str:
         if math.isnan(self.value):
-            text = f"> {number(self.low)}" if self.high == math.inf else f"in [{number(self.low)}, {number(self.high)}]"
+            text = f"> {number(self.low)}" if self.high == math.inf else f"in {self.interval}"
         else:
-            text = f"{number(self.value)} [{number(self.low)}, {number(self.high)}]"
+            text = self._format(self.value) + f" {self.interval}" * (self.low != self.high)
         return f"{text} ({self.note})" if self.note else text

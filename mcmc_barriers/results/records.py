@@ -74,6 +74,13 @@ class Result(Record):
     def __repr__(self) -> str:
         return str(self)
 
+    def complete(self) -> Any:
+        """Compute any field that is left until it is needed."""
+
+    def to_dict(self) -> dict[str, Any]:
+        self.complete()
+        return super().to_dict()
+
     def plot(self) -> "Figure":
         """Draw the result in a new Matplotlib figure, and return it."""
         raise NotImplementedError
@@ -82,4 +89,5 @@ class Result(Record):
         """Write a NetCDF file that `load` reads. An existing file is kept unless `overwrite` is set."""
         from mcmc_barriers.results.storage import write
 
+        self.complete()
         write(self, path, overwrite=overwrite)

@@ -42,13 +42,17 @@ def notes(lines: Iterable[str]) -> str:
     return "\n".join(textwrap.fill(line, LINE_WIDTH, subsequent_indent="  ") for line in lines if line)
 
 
-def by_level(curve: Any, columns: Mapping[str, Any], most: int = 21) -> str:
+def _cell(column: Any, at: int, style: str) -> str:
+    return "" if at >= len(column) else "unknown" if math.isnan(column[at]) else format(column[at], style)
+
+
+def by_level(curve: Any, columns: Mapping[str, Any], style: str = ".6g", most: int = 21) -> str:
     """A table with a row for each of the curve's levels, or for an even spread of them."""
-    count = len(curve.levels)
-    shown = sorted({round(row * (count - 1) / (most - 1)) for row in range(most)})
+    levels, overlaps = curve.levels, curve.overlaps
+    shown = sorted({round(row * (len(levels) - 1) / (most - 1)) for row in range(most)})
     rows = [
-        [str(curve.levels[at]), f"{curve.overlaps[at]:.4g}", *(f"{column[at]:.6g}" for column in columns.values())]
+        [str(levels[at]), f"{overlaps[at]:.4g}", *(_cell(column, at, style) for column in columns.values())]
         for at in shown
     ]
-    omitted = f"\n({len(shown)} of {count:,} levels shown)" if len(shown) < count else ""
+    omitted = f"\n({len(shown)} of {len(levels):,} levels shown)" if len(shown) < len(levels) else ""
     return table([["level", "overlap", *columns], *rows]) + omitted

@@ -1,62 +1,20 @@
 """Measured hitting times beside the barrier bounds."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
+from mcmc_barriers.measure.budget import require_budget
 from mcmc_barriers.measure.hitting import hitting_times
-from mcmc_barriers.measure.hitting_result import HittingTimes
-from mcmc_barriers.measure.starts import Well
-from mcmc_barriers.measure.subjects import model_of
+from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Well
+from mcmc_barriers.measure.subjects import Ensemble, model_of
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.instances import Instance
-from mcmc_barriers.results import text
-from mcmc_barriers.results.records import Result
-from mcmc_barriers.studies.verdicts import Verdict, judge
-from mcmc_barriers.theory.predictions import Predictions, bounds
+from mcmc_barriers.studies.barriers import Barriers, measure_barriers
+from mcmc_barriers.studies.comparison_result import Comparison
+from mcmc_barriers.studies.theorem import check_theorem
+from mcmc_barriers.studies.verdicts import judge, judge_barriers
+from mcmc_barriers.theory.predictions import bounds
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Comparison(Result):
-    """`measured` holds the hitting times, `theory` the bounds, and `rows` a verdict on each bound."""
-
-    measured: HittingTimes
-    theory: Predictions
-    rows: tuple[Verdict, ...]
-
-    @property
-    def seed(self) -> int:
-        return self.measured.seed
-
-    @property
-    def verdicts(self) -> dict[str, str]:
-        return {row.bound: row.verdict for row in self.rows}
-
-    def __str__(self) -> str:
-        measured = self.measured
-        rows = [(row.bound, row.claim, row.verdict, row.reason) for row in self.rows]
-        return text.sections(
-            f"{measured.chain} on {measured.subject}",
-            text.table(measured.setting_rows()),
-            text.table([("", "steps", "verdict", "why"), *rows, self.theory.annealed_row]),
-            text.table([("measured median", str(measured.median())), ("measured mean", str(measured.mean()))]),
-            text.notes([self.theory.potential.describe(), *measured.remarks()]),
-        )
-
-    def plot(self) -> "Figure":
-        from mcmc_barriers.figures import layouts, panels
-
-        measured, theory = self.measured, self.theory
-        judged = [(bound, self.verdicts[bound.name]) for bound in (theory.fp, theory.symmetry)]
-        return layouts.one_row(
-            f"{measured.chain} on {measured.subject}\nstart: {measured.start}",
-            lambda axes: panels.paths(axes, measured),
-            theory.draw_potential,
-            lambda axes: panels.against_bounds(axes, measured, judged),
-        )
+_PROFILE_SHARE = 0.3
 
 
 def compare(
@@ -78,14 +36,26 @@ def compare(
     Given a model, it draws many instances and takes its error bars over them. Given an instance,
     it studies that one. By default the well ends at the bottom of the annealed potential's dip, or
     at δ(5) where there is none, and always below the target. The other arguments are those of
-    `hitting_times`.
+    `hitting_times`. Three tenths of the budget are for the instances' free-energy profiles.
     """
     top = well.max_overlap if isinstance(well, Well) else well
     theory = bounds(model_of(model_or_instance), chain, target=target, well=top)
+    budget = require_budget(budget)
+    for_profiles = _PROFILE_SHARE * budget
     measured = hitting_times(
         model_or_instance, chain, target=target, start=Well(theory.well), instances=instances, chains=chains,
-        max_steps=max_steps, budget=budget, seed=seed, workers=workers, progress=progress,
+        max_steps=max_steps, budget=budget - for_profiles, seed=seed, workers=workers, progress=progress,
     )  # fmt: skip
+    found: Barriers | str = NOT_EQUILIBRATED
+    if measured.start.equilibrated:
+        count = measured.subject.instances if measured.subject.averaged else None
+        with working("profiles", workers, progress, lambda pool: pool.work / for_profiles) as pool:
+            found = measure_barriers(Ensemble(model_or_instance, count, 0, measured.seed), theory, for_profiles, pool)
+    barriers = None if isinstance(found, str) else found
     return Comparison(
-        measured=measured, theory=theory, rows=(judge(theory.fp, measured), judge(theory.symmetry, measured))
+        measured=measured,
+        theory=theory,
+        barriers=barriers,
+        theorem=check_theorem(theory.fp, barriers) if barriers else None,
+        rows=(judge(theory.fp, measured), judge(theory.symmetry, measured), *judge_barriers(found, measured)),
     )

@@ -1,4 +1,4 @@
-"""Judging a bound on Pr(τ ≤ t) against a measurement."""
+"""Judging bounds against a measurement."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,16 @@ import numpy as np
 
 from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED
+from mcmc_barriers.measure.survival import Curve, HittingLaw
 from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Record
+from mcmc_barriers.studies.barriers import Barriers
 from mcmc_barriers.theory.bound import Bound
+from mcmc_barriers.theory.instance_bounds import FluxBound, MassBound
 
 HOLDS, VIOLATED, VACUOUS = "holds", "violated", "vacuous"
 DOES_NOT_APPLY, NOT_ENOUGH_DATA = "does not apply", "not enough data"
+_NO_WELL = NOT_EQUILIBRATED, "it is about runs from the Gibbs measure on the well"
 
 
 @dataclass(frozen=True)
@@ -22,32 +26,37 @@ class Verdict(Record):
     reason: str
 
 
-def _against_band(bound: Bound, measured: HittingTimes) -> tuple[str, str]:
-    steps, _, low, high = measured.cdf_curve()
+def _against_band(bound: Bound, band: Curve, units: int, name: str) -> tuple[str, str]:
+    """A bound is violated only where the simultaneous band lies above it.
+
+    It holds only if, besides, the band lies below it at some t where it is under 1.
+    """
+    steps, _, low, high = band
     limits = bound.cdf(steps)
     if (low > limits).any():
         at = int((low - limits).argmax())
         return VIOLATED, f"Pr(τ ≤ {steps[at]:,}) is at least {low[at]:.3g}, above the bound's {limits[at]:.3g}"
     # The band is flat between hits while the bound rises, so it is clearest just before the next hit.
     ends = np.append(steps[1:] - 1, steps[-1])
-    limits = bound.cdf(ends)
+    if 0 <= bound.log_median < np.log(max(ends[-1], 1)):
+        ends = np.append(ends, int(np.exp(bound.log_median)))
+    limits, high = bound.cdf(ends), high[np.searchsorted(steps, ends, side="right") - 1]
     if len(confirmed := np.flatnonzero((high <= limits) & (limits < 1))):
         at = confirmed[np.abs(limits[confirmed] - 0.5).argmin()]
         return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {limits[at]:.2g}"
-    if limits[-1] < high[0]:
-        needed = text.number(float(f"{measured.subject.instances * high[0] / limits[-1]:.1g}"))
-        claim = f"Pr(τ ≤ {ends[-1]:,}) ≤ {limits[-1]:.2g}"
-        return NOT_ENOUGH_DATA, f"no run contradicts it, but to confirm {claim} takes about {needed} instances"
-    return NOT_ENOUGH_DATA, "the band is too wide to confirm it or to contradict it; more instances would narrow it"
+    if (most := limits.max()) < high[0]:
+        needed = text.number(float(f"{units * high[0] / max(most, 1e-290):.1g}"))
+        return (
+            NOT_ENOUGH_DATA,
+            f"no run contradicts it, but to confirm Pr(τ ≤ {steps[-1]:,}) ≤ {most:.2g} takes about {needed} {name}",
+        )
+    return NOT_ENOUGH_DATA, f"the band is too wide to confirm it or to contradict it; more {name} would narrow it"
 
 
 def judge(bound: Bound, measured: HittingTimes) -> Verdict:
-    """A bound is violated only where the simultaneous band lies above it.
-
-    It holds only if, besides, the band lies below it at some t where it is under 1.
-    """
+    """For the bounds that are statements about drawn noise."""
     if not measured.start.equilibrated:
-        verdict, reason = NOT_EQUILIBRATED, "it is about runs from the Gibbs measure on the well"
+        verdict, reason = _NO_WELL
     elif measured.subject.data_digest:
         verdict, reason = DOES_NOT_APPLY, "it is about drawn Gaussian noise, not observed data"
     elif not bound.applies or bound.vacuous:
@@ -58,5 +67,22 @@ def judge(bound: Bound, measured: HittingTimes) -> Verdict:
             "it is an average over the noise, which one instance may exceed; compare the model",
         )
     else:
-        verdict, reason = _against_band(bound, measured)
+        verdict, reason = _against_band(bound, measured.cdf_curve(), measured.subject.instances, "instances")
     return Verdict(bound.name, bound.claim, verdict, reason)
+
+
+def judge_barriers(barriers: Barriers | str, measured: HittingTimes) -> list[Verdict]:
+    """The mass and flux bounds hold on each instance, so they face the runs on the profiled instances."""
+    if isinstance(barriers, str):
+        verdict = (NOT_ENOUGH_DATA, barriers) if measured.start.equilibrated else _NO_WELL
+        return [Verdict(kind.name, "unknown", *verdict) for kind in (MassBound, FluxBound)]
+    runs = [np.atleast_2d(values)[barriers.indices].reshape(-1, 1) for values in (measured.steps, measured.censored)]
+    band = HittingLaw(runs[0], runs[1], measured.max_steps).curve()
+    return [
+        Verdict(
+            bound.name,
+            bound.claim,
+            *((VACUOUS, bound.reason) if bound.vacuous else _against_band(bound, band, len(runs[0]), "runs")),
+        )
+        for bound in (barriers.mass, barriers.flux)
+    ]

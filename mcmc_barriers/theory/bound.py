@@ -73,4 +73,4 @@ class Bound(Result):
     def plot(self) -> "Figure":
         from mcmc_barriers.figures import layouts, panels
 
-        return layouts.one_row(f"{self.model}\n{self.chain}", lambda axes: panels.bounds_alone(axes, [self]))
+        return layouts.grid(f"{self.model}\n{self.chain}", lambda axes: panels.bounds_alone(axes, [self]))

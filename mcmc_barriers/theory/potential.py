@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT_WELL_DEGREE = 5
-MOST_BETA = 1e100
 _SHALLOWEST_DIP = 1e-9
 
 
@@ -34,7 +33,7 @@ class OverlapLaw(Result):
     def plot(self) -> "Figure":
         from mcmc_barriers.figures import layouts, panels
 
-        return layouts.one_row(str(self.model), lambda axes: panels.curve(axes, self.model, self.log_probs, "log μ(ℓ)"))
+        return layouts.grid(str(self.model), lambda axes: panels.curve(axes, self.model, self.log_probs, "log μ(ℓ)"))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -76,7 +75,7 @@ class AnnealedPotential(Result):
         from mcmc_barriers.figures import layouts, panels
 
         title = f"{self.model}, β = {self.beta:g}"
-        return layouts.one_row(title, lambda axes: panels.potential(axes, self.model, self.values))
+        return layouts.grid(title, lambda axes: panels.potential(axes, self.model, self.values))
 
 
 def overlap_law(model: Model) -> OverlapLaw:
@@ -89,9 +88,9 @@ def overlap_law(model: Model) -> OverlapLaw:
 
 def annealed_potential(model: Model, beta: float) -> AnnealedPotential:
     """The log mass of each level if the noise were averaged out, up to a constant."""
-    law, beta = overlap_law(model), Metropolis(beta).beta
-    if beta > MOST_BETA:
-        raise ValueError(f"beta must be finite (at most {MOST_BETA:g}) for the annealed potential, not {beta}")
+    law, chain = overlap_law(model), Metropolis(beta)
+    chain.require_finite("for the annealed potential")
+    beta = chain.beta
     values = law.log_probs + beta * model.snr * law.overlaps
     return AnnealedPotential(model=model, beta=beta, levels=law.levels, overlaps=law.overlaps, values=values)
 

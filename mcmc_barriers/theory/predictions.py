@@ -60,7 +60,7 @@ class Predictions(Result):
     def plot(self) -> "Figure":
         from mcmc_barriers.figures import layouts, panels
 
-        return layouts.one_row(
+        return layouts.grid(
             f"{self.chain} on {self.model}",
             self.draw_potential,
             lambda axes: panels.bounds_alone(axes, [self.fp, self.symmetry]),

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 import mcmc_barriers as mb
 from chains import engine as engine_module
 from chains.couplings import TOLERANCE
-from chains.driver import Runs
 from chains.engine import Engine
 from chains.pool import Pool
 from chains.randomness import derive_key
+from chains.runs import JUMPS, Log, Runs
 from tests import oracle, strategies
 
 
@@ -24,7 +24,7 @@ def expand(instance, state):
 
 def run(instance, beta, steps, glauber=False, **options):
     engine, runs = Engine(instance.landscape, beta, glauber, **options), planted_runs(instance)
-    log = engine.new_log(steps, 2, ("tracked", "exact", "states"))
+    log = Log.empty(instance.landscape.space, steps, 2, ("tracked", "states"))
     engine.advance(runs, steps[-1], Pool(), log=log)
     return engine, runs, log
 
@@ -36,43 +36,71 @@ def test_tracked_and_reported_energies_follow_the_formula(model, seed, observed)
         instance = model.observe(instance.data, instance.signal)
     engine, _, log = run(instance, 0.5, np.cumsum([1] * 20 + [7] * 10))
     expected = [[oracle.energy(instance.data, expand(instance, state)) for state in chain] for chain in log.states]
-    np.testing.assert_allclose(instance.landscape.energy(log.matches, log.exact), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        instance.landscape.energy(log.matches, instance.landscape.polynomial(log.states)), expected, atol=1e-12
+    )
     np.testing.assert_allclose(instance.landscape.energy(log.matches, log.tracked / engine.scale), expected, atol=1e-2)
 
 
-@pytest.mark.parametrize("order", [1, 2, 3, 4])
+def sparse(n, k, order):
+    return mb.SparseSupport(n, k, 2.0) if order == 1 else mb.SparsePCA(n, k, 2.0, order)
+
+
+@pytest.mark.parametrize(("order", "method"), [(1, "fields"), (2, "fields"), (2, "rows"), (3, "rows"), (4, "rows")])
 @pytest.mark.parametrize("observed", [False, True])
-def test_stored_and_on_demand_couplings_give_the_same_chain(order, observed):
-    model = mb.SparseSupport(21, 6, 2.0) if order == 1 else mb.SparsePCA(21, 6, 2.0, order)
-    instance = model.draw(order)
+def test_every_energy_on_supports_gives_the_same_chain(order, method, observed):
+    instance = sparse(25, 18 if order == 2 else 6, order).draw(order)
     if observed:
-        instance = model.observe(instance.data, instance.signal)
-    fields, sums = (run(instance, 2.0, np.arange(1, 50) * 100, method=method)[2] for method in ("fields", "sums"))
-    assert len(np.unique(fields.tracked)) > 20
-    np.testing.assert_array_equal(fields.states, sums.states)
-    np.testing.assert_array_equal(fields.tracked, sums.tracked)
+        instance = instance.model.observe(instance.data, instance.signal)
+    other, sums = (
+        run(instance, 2.0, np.arange(1, 50) * 100, method=name, patience=10**9)[2] for name in (method, "sums")
+    )
+    assert len(np.unique(sums.tracked)) > 20
+    np.testing.assert_array_equal(other.states, sums.states)
+    np.testing.assert_array_equal(other.tracked, sums.tracked)
+
+
+@pytest.mark.parametrize("patience", [3, 10**9])
+@pytest.mark.parametrize("model", [mb.SparsePCA(600, 20, 2.0), mb.RademacherTensor(600, 2.0, 2)], ids=str)
+def test_high_bytes_with_corrections_decide_as_the_whole_couplings_do(model, patience):
+    beta, steps = 20.0 if model.spins else 4.0, np.arange(1, 5) * 25_000
+    halves, whole = (run(model.draw(0), beta, steps, method=name, patience=patience)[2] for name in ("split", "fields"))
+    np.testing.assert_array_equal(halves.states, whole.states)
+    assert (halves.tracked != whole.tracked).any()
+
+
+def test_switching_energies_during_a_run_changes_nothing():
+    instance, steps = mb.SparsePCA(200, 10, 0.0).draw(0), np.arange(1, 21) * 10**5
+    (_, runs, log), (_, _, stored), (_, _, rows) = (
+        run(instance, 18.0, steps, method=name) for name in (None, "fields", "rows")
+    )
+    assert runs.counts[:, JUMPS].min() > 10
+    np.testing.assert_equal(tuple(log), tuple(stored))
+    np.testing.assert_equal(tuple(log), tuple(rows))
 
 
 @pytest.mark.parametrize(
     "model", [mb.SparsePCA(30, 5, 3.0), mb.RademacherTensor(20, 3.0, 2), mb.RademacherTensor(12, 3.0)], ids=str
 )
-def test_any_split_into_chunks_gives_the_same_run(model, monkeypatch):
-    instance, steps = model.draw(1), np.arange(1, 101) * 37
-    engine, whole, log = run(instance, 2.0, steps)
+@pytest.mark.parametrize("beta", [2.0, 14.0])
+def test_any_split_into_chunks_gives_the_same_run(model, beta, monkeypatch):
+    instance, steps = model.draw(1), np.arange(1, 101) * 937
+    engine, whole, log = run(instance, beta, steps)
+    assert whole.counts[:, JUMPS].any() == (beta > 2)
     pieces = planted_runs(instance)
-    for until in (1, 2, 17, 256, 257, 1999, steps[-1]):
+    for until in (1, 2, 17, 256, 257, 1999, *range(2000, 90000, 777), steps[-1]):
         engine.advance(pieces, until, Pool())
     np.testing.assert_equal(tuple(pieces), tuple(whole))
     monkeypatch.setattr(engine_module, "FIRST_CHUNK", 50.0)
     monkeypatch.setattr(engine_module, "CHUNK", 700.0)
-    np.testing.assert_equal(tuple(run(instance, 2.0, steps)[2]), tuple(log))
+    np.testing.assert_equal(tuple(run(instance, beta, steps)[2]), tuple(log))
 
 
 @pytest.mark.parametrize("model", [mb.SparsePCA(50, 8, 1.0), mb.RademacherTensor(40, 1.0, 2)], ids=str)
 def test_tracked_energy_has_no_drift_at_all(model):
     instance, steps = model.draw(2), 5 * 10**6
     engine, runs, log = run(instance, 1.0, [steps])
-    fresh = engine.new_log([0], 2, ["tracked"])
+    fresh = Log.empty(instance.landscape.space, [0], 2, ["tracked"])
     engine.advance(Runs.start(runs.key, runs.states), 0, Pool(), log=fresh)
     assert runs.accepted.min() > steps / 2
     np.testing.assert_array_equal(log.tracked, fresh.tracked)
@@ -82,7 +110,7 @@ def test_tracked_energy_has_no_drift_at_all(model):
 def test_counters_and_streams_pass_narrow_boundaries(boundary):
     instance = mb.RademacherTensor(30, 0.0, 2).draw(0)
     engine, late, early = Engine(instance.landscape, 0.0, False), planted_runs(instance), planted_runs(instance)
-    late.clock[:] = late.accepted[:] = boundary - 500
+    late.clock[:] = late.last_move[:] = late.accepted[:] = boundary - 500
     engine.advance(late, boundary, Pool())
     early.states[:] = late.states
     engine.advance(late, boundary + 501, Pool())
@@ -109,9 +137,12 @@ def test_rounding_error_stays_within_tolerance(model, kind, beta):
     # Both ends of each of 300 moves, from a hot walk, read through the couplings chosen for beta.
     walk = run(instance, 0.0, np.arange(1, 302))[2].states[0]
     engine = Engine(instance.landscape, beta, False)
-    log = engine.new_log([0], len(walk), ("tracked", "exact"))
+    log = Log.empty(instance.landscape.space, [0], len(walk), ["tracked"])
     engine.advance(Runs.start(derive_key(0), walk), 0, Pool(), log=log)
-    errors = np.diff(log.tracked[:, 0] / engine.scale - log.exact[:, 0]) * instance.landscape.unit
+    errors = (
+        np.diff(log.tracked[:, 0] / engine.scale - instance.landscape.polynomial(walk[:, None])[:, 0])
+        * instance.landscape.unit
+    )
     assert beta * np.sqrt(np.mean(errors**2)) < TOLERANCE
 
 

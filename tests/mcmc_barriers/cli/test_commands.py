@@ -43,6 +43,8 @@ def run(monkeypatch, capsys, tmp_path):
             f"hit {PROBLEM} --rule glauber --target 0.5 --well 0.1 --instances 3 --seed 2",
             lambda: mb.hitting_times(MODEL, mb.Glauber(1.5), target=0.5, start=mb.Well(0.1), instances=3, seed=2),
         ),
+        (f"exact {PROBLEM} --instance-seed 3", lambda: mb.exact(MODEL.draw(3), CHAIN)),
+        (f"profile {PROBLEM} --instance-seed 3 --seed 1", lambda: mb.free_energy(MODEL.draw(3), CHAIN, seed=1)),
         (
             "bound rademacher-tensor --n 100 --snr 9 --beta 2 --target 0.9 --D 20",
             lambda: mb.bounds(mb.RademacherTensor(100, 9.0), mb.Metropolis(2), target=0.9, D=20),
@@ -55,6 +57,15 @@ def test_commands_give_what_the_library_gives(run, line, call, tmp_path):
     assert (tmp_path / "results/run.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(run("show results/run.nc --json --figure again.pdf")[1]) == expected.to_dict()
     assert (tmp_path / "again.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_exact_prints_and_saves_what_was_asked(run):
+    solved = mb.exact(mb.SparsePCA(10, 3, 2.0).draw(1), CHAIN)
+    problem = "sparse-pca --n 10 --k 3 --snr 2 --beta 1.5 --instance-seed 1"
+    output = run(f"exact {problem} --target 1 --start-overlap 0.4 --gap --out a")[1]
+    assert f"{solved.mean_hitting_time(1, mb.AtOverlap(0.4)):.8g}" in output
+    assert f"{solved.spectral_gap:.8g}" in output
+    assert run("show a.nc")[1] == output
 
 
 def test_files_are_kept_unless_asked_and_checked_before_the_work(run, tmp_path):
@@ -74,7 +85,7 @@ def test_files_are_kept_unless_asked_and_checked_before_the_work(run, tmp_path):
         (f"compare {PROBLEM}", "--target"),
         (f"compare {PROBLEM} --target 1 --beta nan", "beta"),
         (f"compare {PROBLEM} --target 1 --beta inf", "beta must be finite"),
-        (f"hit {PROBLEM} --target 1 --start planted --well 0.1", "not both"),
+        (f"hit {PROBLEM} --target 1 --start planted --well 0.1", "only one of"),
         (f"sample {PROBLEM} --steps 1.5", "not a whole number"),
         (f"sample {PROBLEM} --steps nan", "not a whole number"),
         (f"bound {PROBLEM} --target 1 --figure a.doc", "must end in"),

@@ -28,8 +28,8 @@ def test_a_start_at_the_target_takes_no_steps():
 
 def test_a_budget_gives_the_same_runs_as_the_horizon_it_chose():
     options = {"target": 1, "instances": 6, "seed": 1}
-    staged = mb.hitting_times(mb.SparsePCA(50, 7, 4.0), CHAIN, budget=3e8, workers=2, **options)
-    direct = mb.hitting_times(mb.SparsePCA(50, 7, 4.0), CHAIN, max_steps=staged.max_steps, workers=1, **options)
+    staged = mb.hitting_times(mb.SparsePCA(60, 7, 4.0), CHAIN, budget=3e8, workers=2, **options)
+    direct = mb.hitting_times(mb.SparsePCA(60, 7, 4.0), CHAIN, max_steps=staged.max_steps, workers=1, **options)
     assert staged.steps.shape == (6, 4)
     assert 0 < staged.censored.sum() < 24
     assert 0.7 < staged.work / 3e8 < 1.2

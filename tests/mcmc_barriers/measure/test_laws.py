@@ -45,10 +45,12 @@ def test_a_broken_rule_misses_the_gibbs_law(model, rule, seed, overheated):
     assert not follows_gibbs(model.draw(1), rule(2), seed)
 
 
+@pytest.mark.parametrize("patience", [None, 0])
 @pytest.mark.parametrize("beta", [1, 1000, math.inf])
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("model", [MODELS[1], MODELS[5]], ids=str)
-def test_single_steps_follow_the_transition_matrix_with_ties(model, rule, beta, seed):
+def test_single_steps_follow_the_transition_matrix_with_ties(model, rule, beta, patience, seed, force):
+    force(patience=patience)
     # Tenths are not exact in binary, so these ties survive only if rounding is allowed for.
     data = np.random.default_rng(0).integers(-1, 3, (model.n, model.n)) / 10
     instance = model.observe(data)
@@ -102,8 +104,59 @@ def test_hitting_times_are_exact_to_the_step(model, rule, goal, seed):
     assert follows_hitting_law(model.draw(1), rule(1.5), goal, seed)
 
 
+PATHS = [
+    (MODELS[0], "sums", 10**9),
+    (MODELS[1], "sums", 10**9),
+    (MODELS[2], "sums", 10**9),
+    *((MODELS[0], "fields", patience) for patience in (0, 10**9)),
+    *((MODELS[1], method, patience) for method in ("fields", "rows") for patience in (0, 2, 10**9)),
+    *((model, "rows", 0) for model in MODELS[2:4]),
+    *((model, "fields", patience) for model in MODELS[4:] for patience in (0, 2)),
+]
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize(("model", "method", "patience"), PATHS, ids=str)
+def test_every_path_keeps_the_law_and_the_clock(model, method, patience, rule, seed, force):
+    force(method=method, patience=patience)
+    instance, chain = model.draw(1), rule(2.5)
+    assert follows_hitting_law(instance, chain, "target", seed)
+    truth = Enumeration(instance)
+    start, matrix = truth.energies.argmin(), truth.transitions(chain)
+    trace = mb.sample(instance, chain, steps=12, draws=2, chains=20000, start=truth.states[start], seed=seed)
+    laws = [np.linalg.matrix_power(matrix, step)[start] for step in range(13)]
+    assert fits(truth.counts(trace.final_state), laws[12])
+    assert stats.ttest_1samp(trace.accepted, sum(laws[:12]) @ (1 - np.diag(matrix))).pvalue > SIGNIFICANCE
+
+
+def test_broken_jumps_miss_the_hitting_law(seed, force, overheated):
+    force(patience=0)
+    assert not follows_hitting_law(MODELS[6].draw(1), mb.Metropolis(2.5), "target", seed)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_waits_past_a_trillion_steps_have_their_exact_mean(rule, seed):
+    # One spin must climb against a field, and then nothing else can happen first.
+    instance = mb.RademacherTensor(2, 0.0, 1).observe([-1.0, 9.0], [1, 1])
+    chain = rule(30 / math.sqrt(2))
+    result = mb.hitting_times(instance, chain, target=1, start=[-1, 1], chains=20000, max_steps=2**62, seed=seed)
+    assert stats.kstest(result.steps, "expon", (0, 2 * math.exp(30))).pvalue > SIGNIFICANCE
+
+
+@pytest.mark.parametrize("beta", [31.0, 100.0, math.inf])
+def test_waits_past_the_counters_are_censored(beta, seed):
+    instance = mb.RademacherTensor(2, 0.0, 1).observe([-1.0, 9.0], [1, 1])
+    result = mb.hitting_times(
+        instance, mb.Metropolis(beta), target=1, start=[-1, 1], chains=5000, max_steps=2**62, seed=seed
+    )
+    assert (result.steps > 0).all()
+    assert (result.steps[result.censored] == 2**62).all()
+    chance = -math.expm1(-(2**61) * math.exp(-beta * math.sqrt(2)))
+    assert stats.binomtest(int((~result.censored).sum()), 5000, chance).pvalue > SIGNIFICANCE
+
+
 def test_a_broken_rule_misses_the_hitting_law(seed, overheated):
-    assert not follows_hitting_law(MODELS[5].draw(1), mb.Metropolis(1.5), "target", seed)
+    assert not follows_hitting_law(MODELS[6].draw(1), mb.Metropolis(2.5), "target", seed)
 
 
 def test_time_to_the_antipode(seed):

@@ -120,9 +120,8 @@ def test_frozen_chains_are_stuck_and_never_climb(beta, start):
 
 
 def test_chains_that_move_but_stay_apart_have_not_mixed():
-    instance = mb.SparsePCA(400, 12, 24.0).draw(0)
-    starts = [instance.signal, np.roll(instance.signal, 1)]
-    trace = mb.sample(instance, mb.Metropolis(2.5), steps=4000, start=starts, seed=0)
+    instance = mb.RademacherTensor(80, 25.0, 3).draw(0)
+    trace = mb.sample(instance, mb.Metropolis(2.5), steps=4000, start=[instance.signal, -instance.signal], seed=0)
     assert not trace.stuck.any()
     assert "have not mixed" in str(trace)
 
@@ -153,7 +152,7 @@ def test_memory_does_not_grow_with_the_run():
         assert result.steps[0] == max_steps
         return most
 
-    peak(10**5)
+    peak(10**9)
     assert peak(10**9) < peak(10**5) + 100_000
 
 

@@ -2,9 +2,11 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import mcmc_barriers as mb
-from mcmc_barriers.studies.verdicts import judge
+from mcmc_barriers.studies.verdicts import judge, judge_barriers
+from tests import oracle
 
 EXAMPLE = mb.SparsePCA(n=1000, k=16, snr=30.0)
 SMALL, CHAIN = mb.SparsePCA(60, 6, 8.0), mb.Metropolis(2.0)
@@ -12,8 +14,9 @@ SMALL, CHAIN = mb.SparsePCA(60, 6, 8.0), mb.Metropolis(2.0)
 
 def test_the_example(seed):
     report = mb.compare(EXAMPLE, mb.Metropolis(beta=3.0), target=0.5, seed=seed)
-    assert report.verdicts["FP bound"] == "vacuous"
-    assert report.verdicts["symmetry bound"] == "holds"
+    assert list(report.verdicts.values()) == ["vacuous", "holds", "holds", "holds"]
+    assert report.barriers.flux.log_median > report.barriers.mass.log_median + 3
+    assert report.theorem.held.high >= report.theorem.promised
     assert 45_000 < report.measured.median().value < 90_000
     assert "level 12" in str(report)
 
@@ -35,16 +38,26 @@ def test_bounds_on_drawn_noise_get_no_verdict_from_one_instance():
 
 def test_a_bound_too_small_to_test_needs_more_data():
     report = mb.compare(
-        mb.SparseSupport(500, 100, 4.0), mb.Metropolis(1.0), target=0.7, well=0.5, instances=10, max_steps=1000, seed=0
+        mb.SparseSupport(500, 100, 4.0),
+        mb.Metropolis(1.0),
+        target=0.7,
+        well=0.5,
+        instances=10,
+        max_steps=1000,
+        budget=1e9,
+        seed=0,
     )
     assert report.verdicts["FP bound"] == report.verdicts["symmetry bound"] == "not enough data"
 
 
 def test_a_false_bound_is_violated(seed):
-    report = mb.compare(SMALL, CHAIN, target=0.6, instances=100, seed=seed)
+    report = mb.compare(SMALL, CHAIN, target=0.6, instances=100, budget=1e9, seed=seed)
     true = report.theory.symmetry
     false = dataclasses.replace(true, log_rates=true.log_rates - np.log(100))
     assert [judge(bound, report.measured).verdict for bound in (true, false)] == ["holds", "violated"]
+    flux = report.barriers.flux
+    false = dataclasses.replace(report.barriers, flux=dataclasses.replace(flux, log_rates=flux.log_rates - np.log(100)))
+    assert [row.verdict for row in judge_barriers(false, report.measured)] == ["holds", "violated"]
 
 
 @pytest.mark.parametrize(
@@ -52,5 +65,43 @@ def test_a_false_bound_is_violated(seed):
 )
 @pytest.mark.parametrize("rule", [mb.Metropolis, mb.Glauber])
 def test_the_symmetry_bound_holds_on_other_models(model, rule, seed):
-    report = mb.compare(model, rule(0.7), target=0.7, well=0.45, instances=150, seed=seed)
+    report = mb.compare(model, rule(0.7), target=0.7, well=0.45, instances=150, budget=2e9, seed=seed)
     assert report.verdicts["symmetry bound"] == "holds"
+    assert "violated" not in report.verdicts.values()
+
+
+@pytest.mark.parametrize("budget", [None, 1e9], ids=["exact", "sampled"])
+def test_the_ladder_on_one_instance_against_enumeration(budget, seed):
+    instance, chain = mb.RademacherTensor(13, 4.0, 3).draw(0), mb.Glauber(1.5)
+    report = mb.compare(instance, chain, target=1, well=0.16, budget=budget, seed=seed)
+    truth, barriers = oracle.Enumeration(instance), report.barriers
+    levels, gibbs = truth.states @ instance.signal, truth.gibbs(chain.beta)
+    well, flows = gibbs[np.abs(levels) <= 7].sum(), np.zeros(14)
+    for site in range(13):
+        flipped = np.arange(2**13) ^ 2 ** (12 - site)
+        np.add.at(
+            flows,
+            (levels + 13) // 2,
+            (levels[flipped] > levels) * gibbs * gibbs[flipped] / (gibbs + gibbs[flipped]) / 13,
+        )
+    expected = [min(gibbs[levels == level].sum() for level in (9, 11, 13)), flows[10:13].min()]
+    assert barriers.exact == (budget is None)
+    for bound, rate in zip((barriers.mass, barriers.flux), expected, strict=True):
+        assert bound.log_rates[0] == pytest.approx(np.log(rate / well), abs=1e-9 + 5 * bound.stderr[0])
+        assert report.verdicts[bound.name] == "holds"
+    fp = report.theory.fp
+    ratio = gibbs[(truth.overlaps > fp.delta + 1e-9) & (truth.overlaps <= (1 + fp.eps) * fp.delta)].sum()
+    assert (report.theorem.log_ratio is None) == (ratio == 0)
+    if barriers.exact:
+        assert stats.ttest_1samp(report.measured.steps, report.times["exact mean"].value).pvalue > oracle.SIGNIFICANCE
+
+
+def test_the_theorem_is_set_against_each_instance():
+    model = mb.SparseSupport(16, 7, 1.0)
+    report = mb.compare(model, mb.Metropolis(1.0), target=1, well=5 / 7, instances=6, seed=0)
+    truths = [oracle.Enumeration(model.draw(one)) for one in report.measured.subject.instance_seeds]
+    top = (1 + report.theory.fp.eps) * 5 / 7 + 1e-9
+    masses = [[truth.gibbs(1.0)[truth.overlaps <= edge].sum() for edge in (5.5 / 7, top)] for truth in truths]
+    ratios = np.log([outer / inner - 1 for inner, outer in masses])
+    assert report.theorem.log_ratio.value == pytest.approx(ratios.mean())
+    assert report.theorem.held.value == np.mean(ratios <= report.theory.fp.log_barrier)

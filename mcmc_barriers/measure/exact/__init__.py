@@ -1,0 +1,1 @@
+"""Exact answers for instances whose states can be listed."""

@@ -1,0 +1,86 @@
+"""`exact`, on one instance or over many."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chains.enumeration import BLOCK
+from mcmc_barriers import arguments
+from mcmc_barriers.measure.exact.result import Answer, Exact, answer_rows, remember
+from mcmc_barriers.measure.intervals import positive_mean_estimate
+from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
+from mcmc_barriers.measure.progress import require_workers, working
+from mcmc_barriers.measure.starts import StartLike
+from mcmc_barriers.measure.streaming import require_enumerable
+from mcmc_barriers.measure.subjects import Ensemble
+from mcmc_barriers.models.dynamics import Chain, require_chain
+from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.results import text
+from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.results.records import Array
+
+DEFAULT_INSTANCES = 32
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ExactAverage(QuenchedPotential):
+    """The quenched potential from exact profiles. `each` gives the instances' own results."""
+
+    answers: tuple[Answer, ...] = ()
+
+    def each(self) -> Iterator[Exact]:
+        return (exact(self.subject.model.draw(seed), self.chain) for seed in self.subject.instance_seeds)
+
+    def mean_hitting_time(self, target: float, start: StartLike = "uniform") -> Estimate:
+        """E τ over the noise too, with an interval over instances."""
+        means = []
+        for one in self.each():
+            means.append(one.mean_hitting_time(target, start))
+        remember(self, one.answers[-1].question, estimate := positive_mean_estimate(np.array(means)))
+        return estimate
+
+    def __str__(self) -> str:
+        return text.sections(super().__str__(), text.table(answer_rows(self.answers)))
+
+
+def exact(
+    instance: Instance | Model,
+    chain: Chain,
+    *,
+    instances: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """Exact answers by enumeration: an `Exact` for an instance, or an `ExactAverage` for a model.
+
+    For a model, `seed` draws `instances` of it, 32 by default.
+    """
+    chain, seed = require_chain(chain), arguments.seed_or_fresh(seed)
+    ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
+    first, threads = ensemble.instance(0), require_workers(workers)
+    states = require_enumerable(first).count
+    if not ensemble.subject.averaged:
+        observed: dict[str, Any] = (
+            {"data": first.data.ravel(), "signal": first.signal} if ensemble.subject.data_digest else {}
+        )
+        return Exact(subject=ensemble.subject, chain=chain, workers=workers, progress=progress, **observed)
+
+    def solve(index: int) -> tuple[Array, float]:
+        pool.check()
+        one = exact(ensemble.instance(index), chain, workers=pool.workers, progress=False)
+        found = one.log_probs, one.log_partition
+        pool.count(steps=states)
+        return found
+
+    with working("enumerating", threads, progress, lambda pool: pool.steps / states / len(ensemble)) as pool:
+        profiles, log_partitions = zip(
+            *pool.map(solve, range(len(ensemble)), None if states <= BLOCK else 1), strict=True
+        )
+    return ExactAverage(
+        subject=ensemble.subject, chain=chain, seed=seed, reference_beta=None, reliable=True, reason="",
+        profiles=np.array(profiles), log_partitions=np.array(log_partitions),
+    )  # fmt: skip

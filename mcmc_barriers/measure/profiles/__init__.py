@@ -1,0 +1,1 @@
+"""Free-energy profiles of instances too large to enumerate."""

@@ -1,0 +1,113 @@
+"""The quenched Franz–Parisi potential: profiles averaged over instances."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mcmc_barriers.measure.subjects import Subject
+from mcmc_barriers.models.dynamics import Chain
+from mcmc_barriers.results import text
+from mcmc_barriers.results.records import Array, Result, array
+from mcmc_barriers.theory.potential import annealed_potential
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def _standard_error(rows: Array) -> Array:
+    return (
+        np.asarray(rows.std(axis=0, ddof=1) / math.sqrt(len(rows))) if len(rows) > 1 else np.full(rows.shape[1], np.inf)
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class QuenchedPotential(Result):
+    """`log_probs` is E log ν(level), and `values` is the potential. Errors are over instances.
+
+    Levels count from the planted state, or from a Gibbs state at `reference_beta`.
+    """
+
+    subject: Subject
+    chain: Chain
+    seed: int
+    reference_beta: float | None
+    reliable: bool
+    reason: str
+    profiles: Array = array("instance", "level")
+    log_partitions: Array = array("instance")
+
+    @property
+    def levels(self) -> Array:
+        return self.subject.model.levels.levels.copy()
+
+    @property
+    def overlaps(self) -> Array:
+        return self.subject.model.levels.overlaps.copy()
+
+    @property
+    def log_probs(self) -> Array:
+        return np.asarray(self.profiles.mean(axis=0))
+
+    @property
+    def stderr(self) -> Array:
+        return _standard_error(self.profiles)
+
+    @property
+    def _potentials(self) -> Array:
+        log_states = -self.subject.model.levels.log_by_matches[-1]
+        return np.asarray(self.profiles + self.log_partitions[:, None] - log_states - self.chain.beta**2 / 2)
+
+    @property
+    def values(self) -> Array:
+        """E log Σ μ(x) exp(-beta H(x) - beta²/2) over each level.
+
+        Around the planted state, Jensen's inequality puts this below the annealed potential.
+        """
+        return np.asarray(self._potentials.mean(axis=0))
+
+    @property
+    def values_stderr(self) -> Array:
+        return _standard_error(self._potentials)
+
+    @property
+    def annealed(self) -> Array:
+        return annealed_potential(self.subject.model, self.chain.beta).values
+
+    def _derived(self) -> dict[str, Any]:
+        names = "levels", "overlaps", "log_probs", "stderr", "values", "values_stderr", "annealed"
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def _centre(self) -> str:
+        return (
+            "the planted state" if self.reference_beta is None else f"a Gibbs state at beta = {self.reference_beta:g}"
+        )
+
+    def __str__(self) -> str:
+        columns = {
+            "quenched": self.values,
+            "±": self.values_stderr,
+            "annealed": self.annealed,
+            "E log ν": self.log_probs,
+            "± ": self.stderr,
+        }
+        status = "reliable" if self.reliable else f"NOT RELIABLE: {self.reason}"
+        return text.sections(
+            f"Quenched potential of {self.chain} on {self.subject}",
+            text.table([("around", self._centre), ("status", status), ("seed", str(self.seed))]),
+            text.by_level(self, columns, ".3f"),
+            "Errors are one standard error, over instances. The annealed potential is around the planted state.",
+        )
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import layouts, panels
+
+        label = f"quenched, around {self._centre}" + ", not reliable" * (not self.reliable)
+        return layouts.grid(
+            f"{self.chain} on {self.subject}",
+            lambda axes: panels.against_annealed(
+                axes, self.subject.model, self.annealed, self.values, self.values_stderr, label, "potential (nats)"
+            ),
+        )

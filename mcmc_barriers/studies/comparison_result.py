@@ -1,0 +1,121 @@
+"""The result of `compare`."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mcmc_barriers.measure.hitting_result import HittingTimes
+from mcmc_barriers.results import text
+from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.results.records import Result
+from mcmc_barriers.studies.barriers import Barriers
+from mcmc_barriers.studies.theorem import TheoremCheck
+from mcmc_barriers.studies.verdicts import Verdict
+from mcmc_barriers.theory.bound import Bound
+from mcmc_barriers.theory.predictions import Predictions
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Comparison(Result):
+    """`measured` holds the hitting times, `theory` the bounds on the model, and `rows` the verdicts.
+
+    `barriers` holds the instances' profiles and the bounds from them, and `theorem` sets the FP
+    theorem against those. Both are None where no profile could be measured.
+    """
+
+    measured: HittingTimes
+    theory: Predictions
+    barriers: Barriers | None
+    theorem: TheoremCheck | None
+    rows: tuple[Verdict, ...]
+
+    @property
+    def seed(self) -> int:
+        return self.measured.seed
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        return {row.bound: row.verdict for row in self.rows}
+
+    @property
+    def bounds(self) -> list[Bound]:
+        return [
+            self.theory.fp,
+            self.theory.symmetry,
+            *((self.barriers.mass, self.barriers.flux) if self.barriers else ()),
+        ]
+
+    @property
+    def times(self) -> dict[str, Estimate]:
+        """The rungs of the ladder that have an uncertainty, in steps."""
+        found, averaged = {}, self.measured.subject.averaged
+        if self.barriers:
+            found["profile estimate"] = self.barriers.birth_death_mean(averaged)
+            if not np.isnan(self.barriers.exact_means).any():
+                found["exact mean"] = self.barriers.exact_mean(averaged)
+        return found | {"measured mean": self.measured.mean(), "measured median": self.measured.median()}
+
+    def _derived(self) -> dict[str, Any]:
+        return {name.replace(" ", "_"): time for name, time in self.times.items()}
+
+    def _profiles_note(self) -> str:
+        if not (barriers := self.barriers):
+            return ""
+        count, kind = len(barriers.indices), "exact" if barriers.exact else "sampled"
+        source = (
+            f"the {kind} profiles of {count} of the instances"
+            if self.measured.subject.averaged
+            else f"the {kind} profile"
+        )
+        dropped = f" Another {barriers.attempted - count} were not reliable, and may be slower." * (
+            count < barriers.attempted
+        )
+        return f"The mass and flux bounds and the profile estimate rest on {source}.{dropped}"
+
+    def __str__(self) -> str:
+        measured, times = self.measured, self.times
+        rows = [(row.bound, row.claim, row.verdict, row.reason) for row in self.rows] + [self.theory.annealed_row]
+        if estimate := times.pop("profile estimate", None):
+            mean = "unknown" if math.isnan(estimate.value) else f"mean ≈ {text.number(estimate.value)}"
+            if math.isnan(estimate.value):
+                source = "the flow across a cut is unknown"
+            else:
+                source = "from exact flows" if estimate.low == estimate.high else f"95% interval {estimate.interval}"
+            rows.append(("profile estimate", mean, "not a bound", f"{source}; it does not see traps within a level"))
+        return text.sections(
+            f"{measured.chain} on {measured.subject}",
+            text.table(measured.setting_rows()),
+            text.table([("", "steps", "verdict", "why"), *rows]),
+            text.table((name, str(time)) for name, time in times.items()),
+            text.notes(
+                [self.theory.potential.describe(), self._profiles_note(), str(self.theorem or ""), *measured.remarks()]
+            ),
+        )
+
+    def _draw_potential(self, axes: "Axes") -> None:
+        from mcmc_barriers.figures import panels
+
+        self.theory.draw_potential(axes)
+        if barriers := self.barriers:
+            count = len(barriers.indices)
+            errors = barriers.log_masses.std(axis=0, ddof=1) / math.sqrt(count) if count > 1 else barriers.stderr[0]
+            name = "profile" + f", mean of {count} instances" * (count > 1)
+            panels.beside_potential(axes, self.theory, barriers.log_masses.mean(axis=0), errors, name)
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import ladder, layouts, panels
+
+        measured, judged = self.measured, [(bound, self.verdicts[bound.name]) for bound in self.bounds]
+        return layouts.grid(
+            f"{measured.chain} on {measured.subject}\nstart: {measured.start}",
+            lambda axes: panels.paths(axes, measured),
+            self._draw_potential,
+            lambda axes: panels.against_bounds(axes, measured, judged),
+            lambda axes: ladder.draw(axes, self),
+        )
