@@ -28,11 +28,6 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_INLINE)(function))
 
 
-def pasted(function: Function) -> Function:
-    """Paste a helper into its one caller before compiling, which saves compiling a large body twice."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
-
-
 def subroutine(function: Function) -> Function:
     """Compile a helper that is too rarely called to be worth inlining."""
     options = {**_OPTIONS, "forceinline": False}

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, inline, kernel, pasted
-from chains.energies import commit, correction, gain, reset, survey
+from chains.compiled import Array, inline, kernel
+from chains.energies import commit, correction, foresee, gain, reset, survey
 from chains.jumps import Workspace, plan_jump
 from chains.lanes import WIDTH, count_from
 from chains.moves import BLOCK, NO_MOVE, Move, aim, apply, copy_state, enter, prepare, propose
@@ -37,7 +37,7 @@ CHAIN, LOADED, STALLED, HITS, STEPS = range(5)
 """The places in a cursor. A stalled chain needs to jump, and its energy cannot."""
 
 
-@pasted
+@inline
 def _record(move: Move, energy: Any, log: Log, runs: Runs, job: Job, chain: int, draw: int) -> None:
     row, matches = chain - log.first, runs.matches[chain]
     log.matches[row, draw] = matches
@@ -49,10 +49,11 @@ def _record(move: Move, energy: Any, log: Log, runs: Runs, job: Job, chain: int,
         if matches != (len(move.state) if side else job.least_matches):
             key, counter = chain_key(runs.key, -1 - chain), 4 * log.steps[draw] + 2 * side
             probe = aim(move, 2 * side - 1, uniform(key, counter), uniform(key, counter + 1))
+            foresee(energy, move, probe, 0)
             log.probes[row, draw, side] = gain(energy, probe)
 
 
-@pasted
+@inline
 def _prepare_block(move: Move, rules: Rules, rung: int, work: Workspace, key: Key, clock: int, length: int) -> None:
     for at in range(0, length, WIDTH):
         counter = count_from(np.uint64(clock + at)) * 2
@@ -60,7 +61,7 @@ def _prepare_block(move: Move, rules: Rules, rung: int, work: Workspace, key: Ke
         prepare_thresholds(rules, rung, random_bits(key, counter + 1), work.thresholds, at)
 
 
-@pasted
+@inline
 def _walk(
     move: Move, energy: Any, tilts: Array, thresholds: Array, goal: Array, first: int, last: int, runs: Runs, chain: int
 ) -> Any:
@@ -74,6 +75,7 @@ def _walk(
         at += np.uint64(1)
         if proposal.climb == NO_MOVE:
             continue
+        foresee(energy, move, proposal, at - np.uint64(1))
         new_matches, change = np.uint64(matches + proposal.climb), gain(energy, proposal)
         needed = tilts[new_matches] - tilt - threshold
         if change + correction(energy, move, proposal, change - needed) > needed:
@@ -95,7 +97,7 @@ def _price(prices: Array, counts: Array) -> Any:
     return prices[PROPOSALS] * counts[PROPOSALS] + prices[ACCEPTED] * counts[ACCEPTED] + prices[JUMPS] * counts[JUMPS]
 
 
-@pasted
+@inline
 def _over_limit(job: Job, counts: Array) -> Any:
     over = True
     for energy in range(len(job.all_prices)):
@@ -103,10 +105,10 @@ def _over_limit(job: Job, counts: Array) -> Any:
     return over
 
 
-@pasted
-def _patience(job: Job, runs: Runs, chain: int) -> Any:
+@inline
+def _patience(job: Job, last_move: int, counts: Array) -> Any:
     """How many rejections in a row lead to a jump: few for a chain that has been slow so far."""
-    slow = runs.last_move[chain] > float(job.long_wait) * runs.counts[chain, ACCEPTED]
+    slow = last_move > float(job.long_wait) * counts[ACCEPTED]
     return job.least_patience + (0 if slow else 3 * job.long_wait)
 
 
@@ -119,7 +121,7 @@ def _first_from(steps: Array, clock: int) -> int:
     return low
 
 
-@pasted
+@inline
 def _run_chain(
     move: Move, energy: Any, rules: Rules, work: Workspace, runs: Runs, log: Log, job: Job,
     cursor: Array, tally: Array, allowance: float,
@@ -143,7 +145,7 @@ def _run_chain(
             done = False
             break
         end = min(job.until, log.steps[draw]) if draw < len(log.steps) else job.until
-        waiting = _patience(job, runs, chain) - (clock - runs.last_move[chain])
+        waiting = _patience(job, runs.last_move[chain], counts) - (clock - runs.last_move[chain])
         if waiting <= 0 and not jumping:
             if not survey(energy, move):
                 cursor[STALLED], done = True, False

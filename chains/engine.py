@@ -49,11 +49,7 @@ class Engine:
         self.dtype: Any = tensor.narrowest(np.inf if precise else float(self.betas.max()) * landscape.unit)
         self.scale = tensor.scale(self.dtype)
         self._units_per_energy = self.scale / landscape.unit
-        self._methods = methods(
-            tensor, self.dtype, self.betas[-1] * landscape.unit, fine=auxiliary or method == "fields"
-        )
-        if method:
-            self._methods = [one for one in self._methods if one.name == method]
+        self._methods = methods(tensor, self.dtype, self.betas[-1] * landscape.unit, auxiliary, method)
         self._prices = np.array([one.prices for one in self._methods])
         jump = self._prices[:, JUMPS].min()
         # A patience that varies must be at least a block, or results would depend on where blocks end.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, aligned_zeros, inline, pasted, subroutine
+from chains.compiled import Array, aligned_zeros, inline, subroutine
 from chains.energies import gains
 from chains.lanes import WIDTH, convert, load, padded, repeat, store, total
 from chains.moves import BLOCK, Move, climbs, force, neighbourhood
@@ -62,7 +62,7 @@ def _find(weights: Array, first: int, last: int, remainder: float) -> Any:
     return found, left
 
 
-@pasted
+@subroutine
 def plan_jump(
     move: Move, energy: Any, rules: Rules, rung: int, matches: int, work: Workspace, key: Key, since: int
 ) -> Any:

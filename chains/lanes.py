@@ -149,15 +149,21 @@ def store(call: _Emitter) -> Any:
     return call.context.get_dummy_value()
 
 
-@_operation(lambda array, offset: types.none)
-def prefetch(call: _Emitter) -> Any:
-    """`prefetch(array, offset)`: start fetching what `load_wide` would read. Any offset is safe."""
-    pointer = call.builder.bitcast(call.pointer(types.uint8), cgutils.voidptr_t)
-    signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
-    function = cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0")
-    for line in range(0, WIDE * call.kinds[0].dtype.bitwidth // 8, CACHE_LINE):
-        call.builder.call(function, [call.builder.gep(pointer, [_INDEX(line)]), _INDEX(0), _INDEX(3), _INDEX(1)])
-    return call.context.get_dummy_value()
+def _prefetch(elements: int) -> Callable[..., None]:
+    @_operation(lambda array, offset: types.none)
+    def emit(call: _Emitter) -> Any:
+        pointer = call.builder.bitcast(call.pointer(types.uint8), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0")
+        for line in range(0, elements * call.kinds[0].dtype.bitwidth // 8, CACHE_LINE):
+            call.builder.call(function, [call.builder.gep(pointer, [_INDEX(line)]), _INDEX(0), _INDEX(3), _INDEX(1)])
+        return call.context.get_dummy_value()
+
+    return emit
+
+
+prefetch, prefetch_wide = _prefetch(1), _prefetch(WIDE)
+"""`prefetch(array, offset)`: start fetching one element, or WIDE of them. Any offset is safe."""
 
 
 @_operation(lambda array, offsets: _Vector(array.dtype, offsets.width))

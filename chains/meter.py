@@ -41,7 +41,7 @@ def _values(meter: Meter, at: int, site_code: Any) -> Any:
 @subroutine
 def _site_sum(meter: Meter, slot: Any, site: Any, limit: Any) -> Any:
     """The terms of a member in this slot, with the other slots below the limit."""
-    site_code, sums = code(meter.source, site), repeat(0.0)
+    site_code, sums = code(meter.source, np.uint64(site)), repeat(0.0)
     for at in range(0, meter.terms.ends[limit], WIDTH):
         sums += where(usable(meter.terms, at, slot, limit), _values(meter, at, site_code), 0.0)
     return total(sums)
@@ -68,7 +68,7 @@ def _read_supports(meter: Meter, states: Array, fresh: Array, first: int, last: 
 @subroutine
 def _fill_row(meter: Meter, site: Any, limit: Any, even: Array) -> None:
     """Put the terms that hold the site an odd number of times in the row, and add the rest to `even`."""
-    site_code, end = code(meter.source, site), meter.terms.ends[limit]
+    site_code, end = code(meter.source, np.uint64(site)), meter.terms.ends[limit]
     for at in range(0, end + -end % WIDE, WIDTH):
         values = where(usable(meter.terms, at, site, limit), _values(meter, at, site_code), 0.0)
         odd = load(meter.terms.copies, at) & 1 == 1

@@ -12,11 +12,12 @@ import numpy as np
 
 from chains.compiled import Array
 from chains.couplings import Couplings, DrawnTensor, Tensor
-from chains.energies.fields import build_fields, link_count, slab_width
-from chains.energies.pair_sums import build_pair_sums
+from chains.energies.pair_sums import MOST_MEMBERS, build_pair_sums
 from chains.energies.rows import build_rows
+from chains.energies.slabs import build_fields, link_count, plan_fields, slab_width
 from chains.energies.split import MOST_SITES, margin, split
 from chains.energies.sums import build_sums
+from chains.energies.unstored import Unstored
 from chains.lanes import WIDTH, padded
 
 CANNOT_JUMP = 1e30
@@ -24,6 +25,8 @@ _NEAR_BYTES = 2**24
 """Tables up to this size are priced as if they stay in cache."""
 _OPTIONAL_BYTES = 2**29
 """The most that a table may take where the chain can run without it."""
+_WIDE_BYTES, _MOST_UNSTORED = 2**30, 2**31
+"""Wide couplings past this size are computed as needed, up to a number that a reset gets through in a second."""
 _SPLIT_FROM = 512
 _WIDEST_MARGIN = 0.6
 """Where beta times the margin is larger, too many proposals need their low bytes."""
@@ -60,10 +63,17 @@ def _jump(tensor: Tensor) -> float:
 
 def _sums(tensor: Tensor) -> Method:
     size = tensor.space.slots
-    if tensor.order == 2:
-        one_site = _fetch(tensor) * padded(size) / WIDTH
-        prices = [8 + one_site, 10 + one_site, CANNOT_JUMP, 60 + size * one_site]
-        return Method("sums", np.array(prices), 0, 0, 0, lambda couplings, _: build_pair_sums(couplings, size))
+    if tensor.order == 2 and size <= MOST_MEMBERS:
+        window = 60 + _fetch(tensor) * (size + WIDTH)
+        prices = [
+            4 + window * (1 / WIDTH + size / tensor.space.n),
+            16 + size / 2,
+            CANNOT_JUMP,
+            60 + window * padded(size) / WIDTH + size**2,
+        ]
+        return Method(
+            "sums", np.array(prices), 0, 0, 8 * size**2, lambda couplings, _: build_pair_sums(couplings, size)
+        )
     prices = [20 + 2 * _fetch(tensor) * padded(tensor.site_terms) / WIDTH, 10, CANNOT_JUMP, 60 + _reading(tensor)]
     return Method("sums", np.array(prices), 0, 0, 0, lambda couplings, _: build_sums(couplings, size))
 
@@ -77,10 +87,14 @@ def _rows(tensor: Tensor, dtype: Any) -> Method:
     return Method("rows", np.array(prices), 1e5, 8 * space.n, held, lambda couplings, _: build_rows(couplings, space))
 
 
+def _slab_bytes(tensor: Tensor, dtype: Any) -> int:
+    return tensor.space.n * slab_width(tensor.space.n, tensor.order) * int(np.dtype(dtype).itemsize)
+
+
 def _fields(tensor: Tensor, dtype: Any, halved: bool) -> Method:
     space, order = tensor.space, tensor.order
     width, links = slab_width(space.n, order), link_count(space.n, order)
-    stored = space.n * width * np.dtype(dtype).itemsize
+    stored = _slab_bytes(tensor, dtype)
     streamed = stored / (1 + halved)
     follow = links / 2 + streamed / space.n * (0.02 if streamed < _NEAR_BYTES else 0.04)
     proposal, accepted = (2.5, 14 + follow) if space.spins else (3.3, 16 + 1.2 * follow)
@@ -96,17 +110,43 @@ def _fields(tensor: Tensor, dtype: Any, halved: bool) -> Method:
     return Method("split" if halved else "fields", np.array(prices), build_work, shared, 8 * (width + links), build)
 
 
-def methods(tensor: Tensor, dtype: Any, beta: float, fine: bool) -> list[Method]:
-    """The first is the one to start with.
+def _unstored(tensor: Tensor, dtype: Any, stored: Method) -> Method:
+    space, computing = tensor.space, _fetch(tensor) * slab_width(tensor.space.n, tensor.order) / WIDTH
+    prices = stored.prices + np.array([0, computing, 0, space.n * computing])
+    shared = stored.shared_bytes - _slab_bytes(tensor, dtype)
+    return Method(
+        "unstored",
+        prices,
+        5 * shared,
+        shared,
+        2 * stored.thread_bytes,
+        lambda couplings, _: Unstored(*plan_fields(couplings, space, 0)),
+    )
+
+
+def _all_methods(tensor: Tensor, dtype: Any, beta: float, fine: bool) -> dict[str, Method]:
+    space = tensor.space
+    found = [_fields(tensor, dtype, halved=False)] if space.spins or tensor.order <= 2 else []
+    narrow = isinstance(tensor, DrawnTensor) and tensor.order == 2 and dtype == np.int16 and not fine
+    if narrow and _SPLIT_FROM <= space.n <= MOST_SITES and beta * margin(space) / tensor.scale(dtype) < _WIDEST_MARGIN:
+        found.append(_fields(tensor, dtype, halved=True))
+    if not space.spins:
+        found.append(_sums(tensor))
+    if tensor.order > 1:
+        found.append(_unstored(tensor, dtype, found[0]) if space.spins else _rows(tensor, dtype))
+    return {method.name: method for method in found}
+
+
+def methods(tensor: Tensor, dtype: Any, beta: float, fine: bool, forced: str | None) -> list[Method]:
+    """The one to start with, and any other that a run may switch to.
 
     `beta` multiplies the coefficients, and `fine` asks for tracked values at the couplings' full precision.
     """
-    space = tensor.space
-    halved = isinstance(tensor, DrawnTensor) and tensor.order == 2 and dtype == np.int16 and not fine
-    halved &= _SPLIT_FROM <= space.n <= MOST_SITES and beta * margin(space) / tensor.scale(dtype) < _WIDEST_MARGIN
-    if space.spins:
-        return [_fields(tensor, dtype, halved)]
-    optional = ([_fields(tensor, dtype, halved)] if tensor.order <= 2 else []) + (
-        [_rows(tensor, dtype)] if tensor.order > 1 else []
-    )
-    return [_sums(tensor), *(one for one in optional if one.shared_bytes + one.thread_bytes <= _OPTIONAL_BYTES)]
+    known = _all_methods(tensor, dtype, beta, fine)
+    if forced:
+        return [known[forced]]
+    cached = [known[name] for name in ("split", "fields", "rows") if name in known]
+    if not tensor.space.spins:
+        return [known["sums"], *[one for one in cached if one.shared_bytes + one.thread_bytes <= _OPTIONAL_BYTES][:1]]
+    too_wide = dtype != np.int16 and _slab_bytes(tensor, dtype) > _WIDE_BYTES
+    return [known["unstored"] if too_wide and _slab_bytes(tensor, np.int8) <= _MOST_UNSTORED else cached[0]]

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline, interface
-from chains.lanes import Lanes, convert, count_from, gather, load, store, where
+from chains.lanes import WIDTH, Lanes, convert, count_from, gather, load, prefetch, store, where
 from chains.randomness import below
 
 BLOCK = 256
 """The most proposals that are prepared at once."""
 
+
+_CACHED_SITES = 2**16
 
 NO_MOVE = 2
 """The climb of a proposal that cannot be made."""
@@ -67,7 +69,7 @@ def flips(planted: Array) -> Flips:
 
 
 def swaps(planted: Array, planted_sites: Array, boosted: bool) -> Swaps:
-    buffers = (aligned_zeros(length, np.uint32) for length in (len(planted), BLOCK, BLOCK + 1, BLOCK))
+    buffers = (aligned_zeros(length, np.uint32) for length in (len(planted), BLOCK, BLOCK + WIDTH, BLOCK))
     return Swaps(aligned_zeros(len(planted_sites), np.int32), planted, planted_sites, boosted, *buffers)
 
 
@@ -202,6 +204,9 @@ def _prepare_swaps(move: Swaps, at: int, bits: Lanes) -> None:
         store(move.aimed, at, aimed)
     places = convert(below(bits, len(move.planted) - size) + size, np.uint32)
     store(move.places, at, where(aimed == 1, planted, places) if move.boosted else places)
+    for place in range(at, at + WIDTH if len(move.planted) > _CACHED_SITES else at):
+        prefetch(move.slot_after, move.places[place])
+        prefetch(move.planted, move.places[place])
 
 
 @implements(propose, Swaps)

@@ -56,7 +56,7 @@ def table(tensor: Array) -> Table:
 
 @interface
 def code(source: Source, site: Any) -> Any:
-    """What a site adds to an address, before its stride."""
+    """What a uint64 site, or each in a vector, adds to an address before its stride."""
 
 
 @interface
@@ -66,7 +66,7 @@ def entry(source: Source, address: Lanes) -> Lanes:
 
 @implements(code, Noise)
 def _noise_code(source: Noise, site: Any) -> Any:
-    return random_bits(source.key, np.uint64(site))
+    return random_bits(source.key, site)
 
 
 @implements(entry, Noise)
@@ -76,7 +76,7 @@ def _noise_entry(source: Noise, address: Lanes) -> Lanes:
 
 @implements(code, Table)
 def _table_code(source: Table, site: Any) -> Any:
-    return np.uint64(site)
+    return site
 
 
 @implements(entry, Table)
@@ -108,7 +108,7 @@ def weighted(entries: Lanes, weight: Any) -> Lanes:
 def _fill_addresses(source: Source, rows: Array, out: Array) -> None:
     for row in range(len(rows)):
         for position in range(rows.shape[1]):
-            out[row] += source.strides[position] * code(source, rows[row, position])
+            out[row] += source.strides[position] * code(source, np.uint64(rows[row, position]))
 
 
 @kernel

@@ -82,14 +82,14 @@ def address_terms(terms: Terms, source: Source, sites: Array, partial: Array) ->
         for position in range(len(terms.slots)):
             slot = terms.slots[position, term]
             if slot != _EMPTY:
-                address += source.strides[position] * code(source, sites[slot])
+                address += source.strides[position] * code(source, np.uint64(sites[slot]))
         partial[term] = address
 
 
 @inline
 def readdress_terms(terms: Terms, source: Source, slot: Any, old: Any, new: Any, partial: Array) -> None:
     """Follow a slot from its old site to its new one."""
-    change = code(source, new) - code(source, old)
+    change = code(source, np.uint64(new)) - code(source, np.uint64(old))
     for position in range(len(terms.slots)):
         shift = source.strides[position] * change
         for at in range(0, terms.ends[-1], WIDTH):

@@ -16,6 +16,11 @@ def reset(energy: Any, move: Any) -> Any:
 
 
 @interface
+def foresee(energy: Any, move: Any, proposal: Any, at: Any) -> None:
+    """Get ready for `gain`, knowing that the prepared proposals after place `at` come next."""
+
+
+@interface
 def gain(energy: Any, proposal: Any) -> Any:
     """How much the proposal would lower the energy."""
 
@@ -38,6 +43,11 @@ def survey(energy: Any, move: Any) -> Any:
 @interface
 def gains(energy: Any, move: Any, row: int, at: int) -> Lanes:
     """The gains of the moves at these places in a row of the neighbourhood, as float64."""
+
+
+@implements(foresee)
+def _nothing_to_foresee(energy: Any, move: Any, proposal: Any, at: Any) -> None:
+    pass
 
 
 @implements(correction)

@@ -1,87 +1,126 @@
-"""`Sums` at order 2, where each member's own sum is cheap to keep, so a proposal needs only one."""
+"""An order-2 energy on supports that stores nothing of size n, and looks ahead to stay fast.
+
+One coefficient takes long to compute, but many at once take little longer. So it works out a
+window of upcoming sites together: their terms with every member, and with each other, in case one
+of them becomes a member before the next is proposed.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, aligned_zeros, implements, inline
+from chains.compiled import Array, aligned_zeros, implements, inline, subroutine
 from chains.couplings import Couplings
-from chains.energies import commit, gain, reset, survey
-from chains.lanes import WIDTH, Lanes, count_from, load, padded, repeat, store, total, where
+from chains.energies import commit, foresee, gain, reset, survey
+from chains.lanes import WIDE, WIDTH, convert, load, load_wide, padded, store
 from chains.moves import Swap, Swaps
 from chains.sources import Source, code, entry, rounded
+
+MOST_MEMBERS = 2048
 
 
 class PairSums(NamedTuple):
     source: Source
-    size: int
     pair_weight: float
     own_weight: float
-    codes: Array
+    size: int
+    pairs: Array
+    """The members' terms with each other, by slots."""
     held: Array
-    """For each slot, the sum of its member's terms."""
+    """The sum of each member's terms."""
+    codes: Array
+    """Of the members, and then of the window's sites."""
+    addresses: Array
+    cross: Array
+    """(code, window): the window's terms with each of those; then their terms with themselves."""
     offered: Array
-    """The terms of the last proposal's entering site, and then their sum."""
+    """For each site in the window, the sum of its terms with the members and itself."""
+    window: Array
+    cursor: Array
+    """The place in the block at which the window begins, and the place in the window now in use."""
 
     def scratch(self) -> "PairSums":
         """A copy for one thread."""
-        length = padded(self.size)
-        return self._replace(
-            codes=aligned_zeros(length, np.uint64),
-            held=aligned_zeros(length, np.int64),
-            offered=aligned_zeros(length + 1, np.int64),
-        )
+        size, rows = self.size, padded(self.size + WIDTH, WIDE // WIDTH)
+        shapes = (size, size), size, rows, (rows, WIDTH), (rows + 1, WIDTH), WIDTH, WIDTH, 2
+        dtypes = np.int64, np.int64, np.uint64, np.uint64, np.int64, np.int64, np.uint32, np.int64
+        return PairSums(*self[:4], *map(aligned_zeros, shapes, dtypes))  # type: ignore[call-arg]
 
 
 def build_pair_sums(couplings: Couplings, size: int) -> PairSums:
     pair, own = couplings.source.weights(np.array([[1, 0], [0, 0]])) * couplings.weight
-    return PairSums(couplings.source, size, pair, own, np.zeros(0), np.zeros(0), np.zeros(0))
+    return PairSums(couplings.source, pair, own, size, *np.zeros((8, 0)))
 
 
-@inline
-def _values(energy: PairSums, at: int, slot: Any, site_code: Any) -> Lanes:
-    """A site's terms with the members, and in its own slot's lane, its term with itself."""
-    slots = count_from(np.int32(at))
-    partners = where(slots == slot, site_code, load(energy.codes, at))
-    weights = where(slots == slot, repeat(energy.own_weight), energy.pair_weight)
-    return where(
-        slots < energy.size, rounded(entry(energy.source, partners + energy.source.strides[1] * site_code), weights), 0
-    )
+@subroutine
+def _fill_window(energy: PairSums) -> None:
+    source, size, cross = energy.source, energy.size, energy.cross
+    codes = code(source, convert(load(energy.window, 0), np.uint64))
+    store(energy.codes, size, codes)
+    last = codes * source.strides[1]
+    for row in range(len(energy.codes)):
+        store(energy.addresses, row * WIDTH, last + energy.codes[row])
+    sums = rounded(entry(source, last + codes), energy.own_weight)
+    store(cross, len(energy.codes) * WIDTH, sums)
+    for at in range(0, len(energy.codes) * WIDTH, WIDE):
+        store(cross, at, rounded(entry(source, load_wide(energy.addresses, at)), energy.pair_weight))
+    for slot in range(size):
+        sums += load(cross, slot * WIDTH)
+    store(energy.offered, 0, sums)
 
 
 @implements(reset, PairSums)
 def _reset(energy: PairSums, move: Swaps) -> Any:
-    for slot in range(energy.size):
-        energy.codes[slot] = code(energy.source, move.state[slot])
-    level = repeat(0)
-    for slot in range(energy.size):
-        sums = repeat(0)
-        for at in range(0, energy.size, WIDTH):
-            values = _values(energy, at, slot, energy.codes[slot])
-            sums, level = sums + values, level + where(count_from(at) < slot + 1, values, 0)
-        energy.held[slot] = total(sums)
-    return total(level)
+    size, level = energy.size, 0
+    for slot in range(size):
+        energy.codes[slot] = code(energy.source, np.uint64(move.state[slot]))
+    for slot in range(size):
+        place = slot % WIDTH
+        if place == 0:
+            store(energy.window, 0, convert(load(move.state, slot), np.uint32))
+            _fill_window(energy)
+        for other in range(size):
+            energy.pairs[slot, other] = energy.cross[other, place]
+        energy.pairs[slot, slot] = energy.cross[-1, place]
+        energy.held[slot] = energy.offered[place] - energy.cross[slot, place]
+        level += energy.held[slot] + energy.pairs[slot, slot]
+    return level // 2
+
+
+@implements(foresee, PairSums)
+def _foresee(energy: PairSums, move: Swaps, proposal: Swap, at: Any) -> None:
+    place = np.uint64(np.int64(at) - energy.cursor[0])
+    if place >= WIDTH or energy.window[place] != proposal.entering:
+        store(energy.window, 0, load(move.places, at))
+        energy.window[0], energy.cursor[0], place = proposal.entering, at, np.uint64(0)
+        _fill_window(energy)
+    energy.cursor[1] = place
 
 
 @implements(gain, PairSums)
 def _gain(energy: PairSums, proposal: Swap) -> Any:
-    entering, sums = code(energy.source, proposal.entering), repeat(0)
-    for at in range(0, energy.size, WIDTH):
-        values = _values(energy, at, proposal.slot, entering)
-        store(energy.offered, at, values)
-        sums += values
-    energy.offered[-1] = total(sums)
-    return energy.offered[-1] - energy.held[proposal.slot]
+    place = np.uint64(energy.cursor[1])
+    return energy.offered[place] - energy.cross[proposal.slot, place] - energy.held[proposal.slot]
+
+
+@inline
+def _row(energy: PairSums, row: Any) -> Any:
+    return load(energy.cross, np.int64(row) * WIDTH)
 
 
 @implements(commit, PairSums)
 def _commit(energy: PairSums, proposal: Swap) -> None:
-    leaving, entering = energy.codes[proposal.slot], code(energy.source, proposal.entering)
-    for at in range(0, energy.size, WIDTH):
-        own = count_from(np.int32(at)) == proposal.slot
-        held = load(energy.held, at) + load(energy.offered, at) - _values(energy, at, proposal.slot, leaving)
-        store(energy.held, at, where(own, energy.offered[-1], held))
-        store(energy.codes, at, where(own, entering, load(energy.codes, at)))
+    place, slot, pairs, cross = np.uint64(energy.cursor[1]), proposal.slot, energy.pairs, energy.cross
+    held = energy.offered[place] - cross[slot, place]
+    for other in range(np.uint64(energy.size)):
+        term = cross[other, place]
+        energy.held[other] += term - pairs[slot, other]
+        pairs[slot, other] = pairs[other, slot] = term
+    energy.held[slot] = held
+    joined = energy.size + np.int64(place)
+    store(energy.offered, 0, load(energy.offered, 0) + _row(energy, joined) - _row(energy, slot))
+    store(cross, slot * WIDTH, _row(energy, joined))
+    energy.codes[slot] = energy.codes[joined]
 
 
 @implements(survey, PairSums)

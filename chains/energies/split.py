@@ -93,7 +93,7 @@ def _correction(energy: Split, move: Flips, proposal: Flip, slack: float) -> Any
 def _survey(energy: Split, move: Flips) -> Any:
     for site in range(len(move.state)):
         if move.state[site] != energy.surveyed[site]:
-            follow_site(energy.low, site, move.state[site] - energy.surveyed[site], site)
+            follow_site(energy.low, site, move.state[site] - energy.surveyed[site], site, site)
             energy.surveyed[site] = move.state[site]
     return True
 

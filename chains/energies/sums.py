@@ -42,7 +42,7 @@ def _reset(energy: Sums, move: Swaps) -> Any:
     address_terms(energy.terms, energy.source, move.state, energy.partial)
     sums = repeat(0)
     for slot in range(len(move.state)):
-        site_code = code(energy.source, move.state[slot])
+        site_code = code(energy.source, np.uint64(move.state[slot]))
         for at in range(0, energy.terms.ends[slot], WIDTH):
             sums += where(usable(energy.terms, at, slot, slot), _values(energy, at, site_code), 0)
     return total(sums)
@@ -50,7 +50,10 @@ def _reset(energy: Sums, move: Swaps) -> Any:
 
 @implements(gain, Sums)
 def _gain(energy: Sums, proposal: Swap) -> Any:
-    entering, leaving = code(energy.source, proposal.entering), code(energy.source, proposal.leaving)
+    entering, leaving = (
+        code(energy.source, np.uint64(proposal.entering)),
+        code(energy.source, np.uint64(proposal.leaving)),
+    )
     sums, size = repeat(0), len(energy.terms.ends) - 1
     for at in range(0, energy.terms.ends[size], WIDTH):
         change = _values(energy, at, entering) - _values(energy, at, leaving)

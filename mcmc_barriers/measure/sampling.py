@@ -23,6 +23,7 @@ from mcmc_barriers.results.records import Array
 DEFAULT_CHAINS, DEFAULT_INSTANCES = 4, 16
 FEWEST_DEFAULT_DRAWS, MOST_DEFAULT_DRAWS = 100, 1000
 _SWEEPS_BETWEEN_DRAWS = 32
+_DEFAULT_DRAWS_IN_ALL, _FEWEST_FOR_MANY_CHAINS = 10**6, 10
 _BYTES_PER_DRAW = 64
 
 
@@ -39,6 +40,7 @@ def _draw_steps(steps: int, thin: int | None, draws: int | None, spacing: str, s
     else:
         # An exact energy costs several sweeps, so short runs of large states get fewer draws.
         count = min(steps, max(FEWEST_DEFAULT_DRAWS, min(MOST_DEFAULT_DRAWS, steps // (_SWEEPS_BETWEEN_DRAWS * sweep))))
+        count = min(count, max(_FEWEST_FOR_MANY_CHAINS, _DEFAULT_DRAWS_IN_ALL // runs))
     require_memory(runs * count * _BYTES_PER_DRAW, f"a trace of {runs * count:,} draws", "raise thin or lower draws")
     order = np.arange(1, count + 1)
     if spacing == "log":
@@ -74,7 +76,8 @@ def sample(
         Chains on each instance; 4 by default.
     thin, draws, spacing
         Record every `thin` steps, or record `draws` times, evenly or logarithmically, ending at the
-        last step. The default is 100 to 1,000 even draws. No burn-in is dropped.
+        last step. The default is 100 to 1,000 even draws, or fewer for
+        over 1,000 chains. No burn-in is dropped.
     start
         "uniform", "planted", a `Well`, a state, or a state for each chain.
     budget

@@ -1,6 +1,7 @@
 """The result of `sample`."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -72,8 +73,9 @@ class Trace(Result):
         values = self.posterior[name].values[:, self.posterior["step"].values > self.posterior["step"].values[-1] // 2]
         return np.moveaxis(np.atleast_3d(values), -1, 0)
 
-    def _over_units(self, by_chain: Array) -> Estimate:
-        return mean_estimate(by_chain.mean(axis=1) if self.subject.averaged else by_chain.ravel())
+    def _over_units(self, by_chain: Array, least: float = -math.inf, most: float = math.inf) -> Estimate:
+        estimate = mean_estimate(by_chain.mean(axis=1) if self.subject.averaged else by_chain.ravel())
+        return replace(estimate, low=max(estimate.low, least), high=min(estimate.high, most))
 
     def average(self, name: str) -> Estimate:
         """The mean "overlap" or "energy" over the second half of the steps.
@@ -82,7 +84,8 @@ class Trace(Result):
         """
         if name not in self.posterior.data_vars:
             raise ValueError(f"name must be one of {list(self.posterior.data_vars)}, not {name!r}")
-        return self._over_units(self._late(name).mean(axis=2))
+        limits = self.subject.model.levels.overlaps[[0, -1]].tolist() if name == "overlap" else []
+        return self._over_units(self._late(name).mean(axis=2), *limits)
 
     @property
     def warnings(self) -> list[str]:
@@ -121,7 +124,9 @@ class Trace(Result):
         rows = [(name.replace("_", " "), str(estimate)) for name, estimate in self._averages().items()]
         if self.subject.has_signal:
             levels = model.levels.levels[np.searchsorted(model.levels.overlaps, self._late("overlap"))]
-            rows.insert(1, ("mean level", str(self._over_units(levels.mean(axis=2)))))
+            rows.insert(
+                1, ("mean level", str(self._over_units(levels.mean(axis=2), *model.levels.levels[[0, -1]].tolist())))
+            )
         units = "instances" if self.subject.averaged else "chains"
         return text.sections(
             f"Trace of {self.chain} on {self.subject}",
@@ -130,7 +135,7 @@ class Trace(Result):
                 ("runs", f"{sizes['chain']:,} chains of {self.steps:,} steps, with {sizes['draw']:,} draws each"),
                 ("seed", str(self.seed)),
             ]),
-            text.table([*rows, ("acceptance", str(self._over_units(self.acceptance)))]),
+            text.table([*rows, ("acceptance", str(self._over_units(self.acceptance, 0, 1)))]),
             text.notes([*self.warnings, f"Means cover the second half of the steps; 95% intervals over {units}."]),
         )  # fmt: skip
 

@@ -7,7 +7,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import brentq
 
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.gaussian import Model
@@ -49,6 +48,8 @@ class RateBound(Bound):
 
     @property
     def log_median(self) -> float:
+        from scipy.optimize import brentq
+
         ends = -self._safe_rates.max() - 1, -self._safe_rates.min()
         return float(brentq(lambda at: self._cdf(np.array([at]))[0] - 0.5, *ends))
 

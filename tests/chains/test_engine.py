@@ -69,6 +69,12 @@ def test_high_bytes_with_corrections_decide_as_the_whole_couplings_do(model, pat
     assert (halves.tracked != whole.tracked).any()
 
 
+@pytest.mark.parametrize("order", [2, 3, 4])
+def test_spins_with_unstored_couplings_give_the_same_chain(order):
+    instance, steps = mb.RademacherTensor(19, 2.0, order).draw(0), np.arange(1, 30) * 200
+    np.testing.assert_equal(*(tuple(run(instance, 3.0, steps, method=name)[2]) for name in ("unstored", "fields")))
+
+
 def test_switching_energies_during_a_run_changes_nothing():
     instance, steps = mb.SparsePCA(200, 10, 0.0).draw(0), np.arange(1, 21) * 10**5
     (_, runs, log), (_, _, stored), (_, _, rows) = (

@@ -120,8 +120,8 @@ def test_frozen_chains_are_stuck_and_never_climb(beta, start):
 
 
 def test_chains_that_move_but_stay_apart_have_not_mixed():
-    instance = mb.RademacherTensor(80, 25.0, 3).draw(0)
-    trace = mb.sample(instance, mb.Metropolis(2.5), steps=4000, start=[instance.signal, -instance.signal], seed=0)
+    instance = mb.RademacherTensor(200, 55.0, 3).draw(0)
+    trace = mb.sample(instance, mb.Metropolis(2.0), steps=4000, start=[instance.signal, -instance.signal], seed=0)
     assert not trace.stuck.any()
     assert "have not mixed" in str(trace)
 
