@@ -133,6 +133,9 @@ _define_comparison("ne", "!=")
 
 
 def _load(call: _Emitter) -> Any:
+    # This empty instruction keeps LLVM from unrolling the loop around it. Loops on vectors gain
+    # nothing from that, and short ones lose time to its set-up.
+    call.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], True).attributes.add("convergent")
     return call.builder.load(call.pointer(call.result), align=1)
 
 

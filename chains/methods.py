@@ -28,7 +28,7 @@ _OPTIONAL_BYTES = 2**29
 _WIDE_BYTES, _MOST_UNSTORED = 2**30, 2**31
 """Wide couplings past this size are computed as needed, up to a number that a reset gets through in a second."""
 _SPLIT_FROM = 512
-_WIDEST_MARGIN = 0.6
+_WIDEST_MARGIN = 0.35
 """Where beta times the margin is larger, too many proposals need their low bytes."""
 
 

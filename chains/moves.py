@@ -145,7 +145,7 @@ def _prepare_flips(move: Flips, at: int, bits: Lanes) -> None:
 def _propose_flip(move: Flips, at: Any, ahead: Any) -> Any:
     site = move.sites[at]
     spin = np.int64(move.state[site])
-    return Flip(-spin * move.planted[site], site, -2 * spin, move.sites[at + ahead])
+    return Flip(2 * (spin != move.planted[site]) - 1, site, -2 * spin, move.sites[at + ahead])
 
 
 @implements(apply, Flips)

@@ -42,9 +42,9 @@ class PairSums(NamedTuple):
     def scratch(self) -> "PairSums":
         """A copy for one thread."""
         size, rows = self.size, padded(self.size + WIDTH, WIDE // WIDTH)
-        shapes = (size, size), size, rows, (rows, WIDTH), (rows + 1, WIDTH), WIDTH, WIDTH, 2
+        shapes: Any = (size, size), size, rows, (rows, WIDTH), (rows + 1, WIDTH), WIDTH, WIDTH, 2
         dtypes = np.int64, np.int64, np.uint64, np.uint64, np.int64, np.int64, np.uint32, np.int64
-        return PairSums(*self[:4], *map(aligned_zeros, shapes, dtypes))  # type: ignore[call-arg]
+        return PairSums(*self[:4], *map(aligned_zeros, shapes, dtypes))
 
 
 def build_pair_sums(couplings: Couplings, size: int) -> PairSums:

@@ -65,7 +65,8 @@ class Profiler:
     def __init__(self, instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> None:
         self._instance, self._chain, self._limits = instance, chain, limits
         self._levels, landscape = instance.model.levels, instance.landscape
-        # Where x and -x are one level, half of the space is enough. Level 0 is its own mirror image.
+        # Where x and -x are one level, half of the space is enough.
+        # Level 0 is its own mirror image.
         self._matches = len(landscape.by_matches) - len(self._levels) + np.arange(len(self._levels))
         self._allowed = np.isin(np.arange(len(landscape.by_matches)), self._matches)
         self._log_copies = np.log(np.bincount(self._levels.of_matches, self._levels.log_by_matches > -np.inf))
