@@ -81,14 +81,8 @@ def many_chains() -> Rows:
 
 
 def _threaded(chains: int, workers: int) -> None:
-    mb.sample(
-        mb.SparsePCA(1000, 30, 0).draw(0),
-        mb.Metropolis(5),
-        steps=10**7,
-        chains=chains,
-        draws=10,
-        **(QUIET | {"workers": workers}),
-    )
+    options = QUIET | {"workers": workers, "chains": chains}
+    mb.sample(mb.SparsePCA(1000, 30, 0).draw(0), mb.Metropolis(5), steps=10**7, draws=10, **options)
 
 
 def threads() -> Rows:
@@ -100,7 +94,24 @@ def threads() -> Rows:
 
 
 def start_up() -> Rows:
-    small = ["-m", "mcmc_barriers", "sample", "sparse-pca", "--n", "100", "--k", "5", "--snr", "3", "--beta", "2", "--steps", "1e4", "--instance-seed", "0"]
+    small = [
+        "-m",
+        "mcmc_barriers",
+        "sample",
+        "sparse-pca",
+        "--n",
+        "100",
+        "--k",
+        "5",
+        "--snr",
+        "3",
+        "--beta",
+        "2",
+        "--steps",
+        "1e4",
+        "--instance-seed",
+        "0",
+    ]
     with tempfile.TemporaryDirectory() as cache:
 
         def python(*arguments: str) -> Callable[[], object]:

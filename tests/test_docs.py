@@ -41,5 +41,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_benchmark_runs():
-    done = subprocess.run([sys.executable, ROOT / "experiments/benchmark.py", "--quick"], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "experiments/benchmark.py", "--quick"], capture_output=True, text=True, check=True
+    )
     assert "| order 2, n = 256" in done.stdout

@@ -16,6 +16,10 @@ from chains.energies import commit, gain, gains, reset
 from chains.lanes import WIDE, Lanes, convert, load, load_wide, prefetch_wide, store
 from chains.moves import Flip, Flips, Swap, Swaps
 
+_FETCH_DISTANCE = 1024
+_MOST_TO_GUESS = 2**25
+"""Larger tables are limited by main memory, which has no bandwidth to spare for a wrong guess."""
+
 
 class Fields(NamedTuple):
     kind: tuple[int, ...]
@@ -44,10 +48,11 @@ def _slab(energy: Fields, site: Any, at: int) -> Lanes:
 
 
 @inline
-def _fetch_ahead(energy: Fields, site: Any, at: int) -> None:
-    """While one slab is added, fetch the one that the next proposal may need."""
+def _fetch_ahead(energy: Fields, slab: Any, upcoming: Any, at: int) -> None:
+    """While one slab is added, fetch the one that the next proposal may need, or else more of this one."""
     if len(energy.kind) == 2:
-        prefetch_wide(energy.slabs, site * energy.slabs.shape[1] + at)
+        upcoming = upcoming if energy.slabs.size <= _MOST_TO_GUESS else slab
+        prefetch_wide(energy.slabs, upcoming * energy.slabs.shape[1] + at + _FETCH_DISTANCE * (upcoming == slab))
 
 
 @inline
@@ -59,7 +64,7 @@ def follow_site(energy: Fields, site: Any, change: Any, slab: Any, upcoming: Any
         for low in range(energy.links.shape[1]):
             fields[low] += change * fields[energy.links[site, low]]
     for at in range(0, energy.slabs.shape[1], WIDE):
-        _fetch_ahead(energy, upcoming, at)
+        _fetch_ahead(energy, slab, upcoming, at)
         store(fields, top + at, load_wide(fields, top + at) + _slab(energy, slab, at) * change)
 
 
@@ -112,7 +117,7 @@ def _swap_gain(energy: Fields, proposal: Swap) -> Any:
 @implements(commit, Fields, Swap)
 def _commit_swap(energy: Fields, proposal: Swap) -> None:
     for at in range(0, energy.slabs.shape[1], WIDE):
-        _fetch_ahead(energy, proposal.upcoming, at)
+        _fetch_ahead(energy, proposal.entering, proposal.upcoming, at)
         change = _slab(energy, proposal.entering, at) - _slab(energy, proposal.leaving, at)
         store(energy.fields, at, load_wide(energy.fields, at) + change)
 

@@ -106,8 +106,10 @@ class HittingTimes(Result):
     def remarks(self) -> list[str]:
         """How to read the intervals, and what a larger budget would buy."""
         units, count = ("instances", len(self.steps)) if self.subject.averaged else ("chains", self.steps.size)
-        if self.censored.any():
-            further = self.max_steps + 9 * max(self.work, 1) / self.step_cost
+        if self.censored.any() and self.max_steps == arguments.MOST_STEPS:
+            more = "More would not help: the censored runs were followed as far as steps can be counted."
+        elif self.censored.any():
+            further = min(self.max_steps + 9 * max(self.work, 1) / self.step_cost, arguments.MOST_STEPS)
             more = f"Ten times that would follow the censored runs to about {further:.1e} steps or more."
         else:
             more = f"Four times that, as {units}={4 * count}, would halve the intervals."

@@ -18,6 +18,8 @@ from chains.space import Space
 from mcmc_barriers.measure.ladders import MOST_RUNGS, Ladders, Samples, hottest_beta, next_beta, spread_within_levels
 from mcmc_barriers.measure.mixing import disagreement, memory
 from mcmc_barriers.measure.streaming import enumeration_work, exact_draws
+from mcmc_barriers.measure.subjects import engine_for
+from mcmc_barriers.models.dynamics import Glauber
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
 from mcmc_barriers.results.records import Array
@@ -28,6 +30,9 @@ PILOT_DRAWS = 32
 MOST_DISAGREEMENT = 0.15
 MOST_MEMORY = 0.05
 _FIRST_SWEEPS = 32
+_OVERRUN = 16
+"""How many times its allowance a well may take, rather than give up untried or nearly mixed."""
+_NEARLY_MIXED = 0.5
 _MOST_ATTEMPTS = 200
 _EXACT_SHARE, _CONFINED_SHARE = 1 / 8, 1 / 4
 
@@ -58,15 +63,18 @@ def spread_states(space: Space, allowed: Array, chains: int, seed: int) -> Array
     return space.draw(derive_key(seed, 0), matches[np.linspace(0, len(matches) - 1, chains).round().astype(int)])
 
 
-def _problem(instance: Instance, samples: Samples) -> str:
+def _problem(instance: Instance, samples: Samples) -> tuple[str, bool]:
+    """What is wrong with the pilots, if anything, and whether a few more doublings should cure it."""
     model = instance.model
-    if memory(instance.landscape.space, samples.states[:, -1], PILOT_DRAWS // 8, model.order % 2 == 0) > MOST_MEMORY:
-        return "still remembered their states"
-    levels = model.levels.of_matches[samples.matches[:, -1]]
-    if max(disagreement(levels), disagreement(samples.energies[:, -1])) > MOST_DISAGREEMENT:
-        return "still disagreed on the energy or the overlap"
+    remembered = memory(instance.landscape.space, samples.states[:, -1], PILOT_DRAWS // 8, model.order % 2 == 0)
+    apart = max(disagreement(model.levels.of_matches[samples.matches[:, -1]]), disagreement(samples.energies[:, -1]))
+    close = max(remembered, apart) < _NEARLY_MIXED and samples.rung_trips >= 1
+    if remembered > MOST_MEMORY:
+        return "still remembered their states", close
+    if apart > MOST_DISAGREEMENT:
+        return "still disagreed on the energy or the overlap", close
     # Exchanges among replicas that are each trapped would pass for mixing.
-    return "had too rarely gone from the hottest temperature to the coldest" if samples.rung_trips < 4 else ""
+    return "had too rarely gone from the hottest temperature to the coldest" * (samples.rung_trips < 4), close
 
 
 def _first_length(instance: Instance) -> int:
@@ -77,8 +85,8 @@ def _run_pilots(pilots: Ladders, allowance: float) -> tuple[int, str]:
     """The length of burn-in that was enough, or else the last one tried and what was wrong."""
     length = skip = _first_length(pilots.instance)
     while True:
-        problem = _problem(pilots.instance, pilots.run(length, PILOT_DRAWS, ["states"], skip=skip))
-        if not problem or 2 * pilots.work > allowance:
+        problem, close = _problem(pilots.instance, pilots.run(length, PILOT_DRAWS, ["states"], skip=skip))
+        if not problem or 2 * pilots.work > allowance * (_OVERRUN if close else 1):
             return 2 * length, problem and f"after {2 * length:,} steps, pilot chains in it {problem}"
         length, skip = 2 * length, 0
 
@@ -126,6 +134,11 @@ def draw_from_well(
         return exact_draws(Enumeration(landscape), beta, inside, uniforms, pool), Equilibration(EXACT, work)
 
     potential = levels.log_by_matches - beta * (landscape.by_matches - landscape.by_matches[0])
+    states = uniform_states(space, np.where(inside, potential, -np.inf), chains, seed)
+    steps = 2 * PILOT_CHAINS * _first_length(instance)
+    if (work := engine_for(instance, Glauber(beta)).work(steps, steps / 2)) > (most := _OVERRUN * allowance):
+        return states, Equilibration(CONFINED, most, f"even a first pilot run would take {work:.0e} units of work")
+
     walls, pilot_seed = _walls(instance, well, inside, potential), derive_seed(seed, Purpose.PILOT)
     spread = spread_states(space, walls > -np.inf, PILOT_CHAINS, pilot_seed)[:, None]
     pilots = Ladders(instance, np.array([beta]), walls[None], spread, pilot_seed, pool)
@@ -139,7 +152,6 @@ def draw_from_well(
         else:
             pilots, length, problem = tempered, tempered_length, ""
 
-    states = uniform_states(space, np.where(inside, potential, -np.inf), chains, seed)
     replicas = np.repeat(states[:, None], len(pilots.betas), axis=1)
     real = Ladders(instance, pilots.betas, pilots.log_bias, replicas, derive_seed(seed, Purpose.BURN_IN), pool)
     waiting = np.ones(chains, bool)

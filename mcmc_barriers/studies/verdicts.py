@@ -26,10 +26,11 @@ class Verdict(Record):
     reason: str
 
 
-def _against_band(bound: Bound, band: Curve, units: int, name: str) -> tuple[str, str]:
+def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str) -> tuple[str, str]:
     """A bound is violated only where the simultaneous band lies above it.
 
-    It holds only if, besides, the band lies below it at some t where it is under 1.
+    It holds only if, besides, the band lies below it at some t where it is under 1, and which is
+    no less than `soonest`, the length of the shortest path to the target.
     """
     steps, _, low, high = band
     limits = bound.cdf(steps)
@@ -38,10 +39,11 @@ def _against_band(bound: Bound, band: Curve, units: int, name: str) -> tuple[str
         return VIOLATED, f"Pr(τ ≤ {steps[at]:,}) is at least {low[at]:.3g}, above the bound's {limits[at]:.3g}"
     # The band is flat between hits while the bound rises, so it is clearest just before the next hit.
     ends = np.append(steps[1:] - 1, steps[-1])
+    ends = np.append(ends, min(soonest, ends[-1]))
     if 0 <= bound.log_median < np.log(max(ends[-1], 1)):
         ends = np.append(ends, int(np.exp(bound.log_median)))
     limits, high = bound.cdf(ends), high[np.searchsorted(steps, ends, side="right") - 1]
-    if len(confirmed := np.flatnonzero((high <= limits) & (limits < 1))):
+    if len(confirmed := np.flatnonzero((high <= limits) & (limits < 1) & (ends >= soonest))):
         at = confirmed[np.abs(limits[confirmed] - 0.5).argmin()]
         return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {limits[at]:.2g}"
     if (most := limits.max()) < high[0]:
@@ -51,6 +53,13 @@ def _against_band(bound: Bound, band: Curve, units: int, name: str) -> tuple[str
             f"no run contradicts it, but to confirm Pr(τ ≤ {steps[-1]:,}) ≤ {most:.2g} takes about {needed} {name}",
         )
     return NOT_ENOUGH_DATA, f"the band is too wide to confirm it or to contradict it; more {name} would narrow it"
+
+
+def _soonest(measured: HittingTimes) -> int:
+    assert measured.start.well
+    assert measured.target is not None
+    well, first = measured.subject.model.levels.passage(measured.start.well.max_overlap, measured.target)
+    return first - well[-1]
 
 
 def judge(bound: Bound, measured: HittingTimes) -> Verdict:
@@ -67,7 +76,9 @@ def judge(bound: Bound, measured: HittingTimes) -> Verdict:
             "it is an average over the noise, which one instance may exceed; compare the model",
         )
     else:
-        verdict, reason = _against_band(bound, measured.cdf_curve(), measured.subject.instances, "instances")
+        verdict, reason = _against_band(
+            bound, measured.cdf_curve(), _soonest(measured), measured.subject.instances, "instances"
+        )
     return Verdict(bound.name, bound.claim, verdict, reason)
 
 
@@ -82,7 +93,11 @@ def judge_barriers(barriers: Barriers | str, measured: HittingTimes) -> list[Ver
         Verdict(
             bound.name,
             bound.claim,
-            *((VACUOUS, bound.reason) if bound.vacuous else _against_band(bound, band, len(runs[0]), "runs")),
+            *(
+                (VACUOUS, bound.reason)
+                if bound.vacuous
+                else _against_band(bound, band, _soonest(measured), len(runs[0]), "runs")
+            ),
         )
         for bound in (barriers.mass, barriers.flux)
     ]

@@ -158,8 +158,8 @@ def fp_bound(
     elif delta == 1:
         reason = "δ(D) = 1, so there is no overlap above it to reach"
     elif not overlap_local:
-        needed = problem.least_eps[index]
-        reason = f"one move from level {level} jumps over B; to prevent that takes eps ≥ {needed:.3g}, and eps < 0.5"
+        needed = f"at least {problem.least_eps[index]:.3g}" if delta else "infinite"
+        reason = f"one move from level {level} jumps over B; to prevent that, eps would have to be {needed}"
     else:
         locality = "holds" if delta_local else "fails, but its proof needs only that no move skips B"
         size = "which is under one step" if log_steps <= 0 else f"with probability {-math.expm1(-eps * D / 2):.3g}"

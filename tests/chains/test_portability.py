@@ -16,7 +16,14 @@ for model, beta in (mb.SparsePCA(3000, 20, 3.0), 2.0), (mb.RademacherTensor(40, 
 def test_a_generic_processor_gives_the_same_chains():
     """So the tests of the law cover it too. Setting NUMBA_CPU_NAME=generic runs all of them that way."""
     outputs = [
-        subprocess.run([sys.executable, "-c", SCRIPT], env=os.environ | extra, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True).stdout
+        subprocess.run(
+            [sys.executable, "-c", SCRIPT],
+            env=os.environ | extra,
+            cwd=Path(__file__).parents[2],
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout
         for extra in ({}, {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""})
     ]
     assert len(outputs[0].split()) == 2

@@ -81,7 +81,7 @@ class Profiler:
         self._length = _FIRST_SWEEPS * max(instance.model.squared_norm, 16)
 
     def _survey(self, seed: int, pool: Pool) -> tuple[float, Array, float]:
-        """From uniform states: a typical energy, the mean at each level less that, and the spread about it."""
+        """From uniform states: a typical energy, each level's mean less that, and the spread about the mean."""
         model, landscape = self._instance.model, self._instance.landscape
         states = spread_states(landscape.space, self._allowed, _GUESS_STATES, seed + 1)
         matches = landscape.space.matches(states)
@@ -110,7 +110,8 @@ class Profiler:
         count = int(np.clip(samples / ladders.states[..., 0].size, 32, self._length // 4)) // 2 * 2
         found = ladders.run(self._length, count, keep, skip=self._length // 16)
         draws = Draws(
-            ladders.betas, ladders.log_bias[:, self._matches] - self._log_copies, self._levels.of_matches[found.matches].astype(np.int16),
+            ladders.betas, ladders.log_bias[:, self._matches] - self._log_copies,
+            self._levels.of_matches[found.matches].astype(np.int16),
             found.energies - self._energy_offset, found.changes.astype(np.float32),
         )  # fmt: skip
         ladders.work += _SAMPLE_WORK * found.matches.size * (3 + len(ladders.betas))

@@ -25,7 +25,9 @@ def method(request, monkeypatch):
         problem = wells._problem
         monkeypatch.setattr(wells, "_CONFINED_SHARE", 0)
         monkeypatch.setattr(
-            wells, "_problem", lambda instance, found: problem(instance, found) if found.matches.shape[1] > 1 else "x"
+            wells,
+            "_problem",
+            lambda instance, found: problem(instance, found) if found.matches.shape[1] > 1 else ("x", False),
         )
     return request.param
 
@@ -77,6 +79,20 @@ def test_a_well_too_cold_for_one_chain_is_tempered(method, seed):
 def test_a_start_does_not_depend_on_the_number_of_chains(method):
     few, many = (drawn(mb.RademacherTensor(20, 2.0, 2).draw(0), 2.0, mb.Well(0), count, 0)[0] for count in (3, 40))
     np.testing.assert_array_equal(few, many[:3])
+
+
+def test_a_warm_well_that_is_costly_still_equilibrates(seed):
+    instance = mb.RademacherTensor(100, 10.0).draw(0)
+    assert mb.sample(
+        instance, mb.Metropolis(3.0), steps=1, start=mb.Well(0.01), budget=4e8, seed=seed
+    ).start.equilibrated
+
+
+def test_a_well_too_costly_to_try_is_reported():
+    trace = mb.sample(
+        mb.SparsePCA(10**4, 300, 1.0, 3).draw(0), mb.Metropolis(1), steps=1, start=mb.Well(0.01), budget=1e6
+    )
+    assert "even a first pilot run" in trace.start.reason
 
 
 def test_a_well_with_a_barrier_inside_is_right_or_reported(seed):
