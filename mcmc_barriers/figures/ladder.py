@@ -20,7 +20,12 @@ def draw(axes: Axes, report: Any) -> None:
     bounds = {bound.name: bound for bound in report.bounds}
     names = [*report.verdicts, "annealed estimate", *report.times]
     annealed = report.theory.log_annealed_time / _LOG_10
-    finite = [_decades(side) for time in report.times.values() for side in (time.low, time.high) if math.isfinite(side)]
+    finite = [
+        _decades(side)
+        for time in report.times.values()
+        for side in (time.low, time.value, time.high)
+        if math.isfinite(side)
+    ]
     right = 1.12 * max(1, annealed, *finite, *(bound.log_median / _LOG_10 for bound in bounds.values())) + 0.2
 
     def note(row: int, words: str) -> None:
@@ -32,6 +37,8 @@ def draw(axes: Axes, report: Any) -> None:
                 note(row, report.verdicts[name] if name not in bounds else "no limit on the median")
                 continue
             axes.barh(row, bounds[name].log_median / _LOG_10, 0.45, color=BOUND_STYLES[name][0])
+            if bounds[name].log_median / _LOG_10 < 0.015 * right:
+                note(row, bounds[name].claim)
         elif name == "annealed estimate":
             axes.plot(annealed, row, "D", color="black", markerfacecolor="white", markersize=5)
         elif (time := report.times[name]).low == 0 and math.isnan(time.value):

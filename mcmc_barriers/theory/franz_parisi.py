@@ -162,7 +162,7 @@ def fp_bound(
         reason = f"one move from level {level} jumps over B; to prevent that, eps would have to be {needed}"
     else:
         locality = "holds" if delta_local else "fails, but its proof needs only that no move skips B"
-        size = "which is under one step" if log_steps <= 0 else f"with probability {-math.expm1(-eps * D / 2):.3g}"
+        size = "which is under one step" if log_steps <= 0 else f"except with chance {text.from_log(-eps * D / 2)}"
         reason = f"it promises τ ≥ {text.from_log(log_steps)}, {size}; the paper's Δ ≤ εδ {locality}"
     return FPBound(
         model=model, chain=chain, D=D, eps=eps, delta=delta, level=level,
