@@ -63,7 +63,7 @@ class Space:
         return planted
 
     @cached_property
-    def _planted_sites(self) -> Array:
+    def planted_sites(self) -> Array:
         return np.flatnonzero(self.planted).astype(np.int32)
 
     @property
@@ -76,7 +76,7 @@ class Space:
         return 0.0 if self.spins else math.log(self.n / self.slots)
 
     def new_move(self, boosted: bool) -> Move:
-        return flips(self._loadable) if self.spins else swaps(self._loadable, self._planted_sites, boosted)
+        return flips(self._loadable) if self.spins else swaps(self._loadable, self.planted_sites, boosted)
 
     def compact(self, states: Array) -> Array:
         """Rows of length n in the form that moves use."""

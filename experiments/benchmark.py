@@ -26,6 +26,8 @@ OTHER_TARGETS = (
     solver_targets.enumeration,
     solver_targets.mean_times,
     solver_targets.profiles,
+    solver_targets.rare_events,
+    solver_targets.temperature_scan,
 )
 
 

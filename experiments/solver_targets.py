@@ -1,4 +1,4 @@
-"""The exact solver and the free-energy profile. Each gives rows of (what, target, measured)."""
+"""The exact solver, profiles, rare events and scans. Each gives rows of (what, target, measured)."""
 
 import logging
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from contenders import couplings, installed
 from numba import njit
 from proposal_rates import seconds
-from scale_targets import QUIET, Rows, medians
+from scale_targets import QUIET, Rows, medians, one_chain
 from scipy import sparse
 
 import mcmc_barriers as mb
@@ -109,3 +109,30 @@ def profiles() -> Rows:
         errors = [np.mean((np.array(runs) - truth) ** 2) for runs in ([one.log_probs for one in found], others)]
         lead = other * errors[1] / (own * errors[0])
         yield ["`free_energy` time to a given error, over umbrella sampling with pymbar", "5×", f"{lead:.0f}×"]
+
+
+def rare_events() -> Rows:
+    instance, chain, found = mb.SparsePCA(1000, 16, 15.0).draw(0), mb.Metropolis(2.6), []
+    (taken,) = medians(
+        lambda: found.append(mb.rare_hitting_time(instance, chain, target=0.5, accuracy=0.1, **QUIET)), rounds=3
+    )
+    (rate,) = medians(lambda: one_chain(instance, chain, 10**7))
+    # Exponential times give the same relative error after 1 / stderr² runs.
+    direct = found[0].mean().value / found[0].stderr ** 2 * rate / 10**7
+    what = f"`rare_hitting_time` at E τ = {found[0].mean().value:.0e} to ±{2 * found[0].stderr:.0%}, over direct runs"
+    yield [what, "10,000×", f"{direct / taken:,.0f}×"]
+
+
+def temperature_scan() -> Rows:
+    model, found = mb.SparsePCA(400, 14, 13.0), []
+    taken = seconds(
+        lambda: found.append(
+            mb.scan(model, bayes=np.linspace(0.35, 1, 9), target=0.5, chains=32, seed=0, progress=False)
+        )
+    )
+    censored = sum(np.isnan(median.value) for median in found[0].medians)
+    yield [
+        f"`scan` of 9 temperatures, 100 instances and 32 chains, on all cores ({censored} medians censored)",
+        "120 s",
+        f"{taken:.0f} s",
+    ]

@@ -6,6 +6,8 @@ from .measure.hitting_result import HittingTimes as HittingTimes
 from .measure.profiles.free_energy import free_energy as free_energy
 from .measure.profiles.quenched_result import QuenchedPotential as QuenchedPotential
 from .measure.profiles.result import FreeEnergy as FreeEnergy
+from .measure.rare.rare_hitting import rare_hitting_time as rare_hitting_time
+from .measure.rare.result import RareHittingTime as RareHittingTime
 from .measure.sampling import sample as sample
 from .measure.starts import AtOverlap as AtOverlap
 from .measure.starts import Well as Well
@@ -21,6 +23,10 @@ from .results.estimate import Estimate as Estimate
 from .studies.comparison import compare as compare
 from .studies.comparison_result import Comparison as Comparison
 from .studies.loading import load as load
+from .studies.scans import scan as scan
+from .studies.scans import scan_sizes as scan_sizes
+from .studies.size_scan import SizeScan as SizeScan
+from .studies.temperature_scan import TemperatureScan as TemperatureScan
 from .theory.birth_death import log_annealed_time as log_annealed_time
 from .theory.criteria import log_fp as log_fp
 from .theory.criteria import log_ld as log_ld

@@ -102,3 +102,11 @@ def fits_times(result, cdf):
     """Whether hitting times, censored at the last entry of `cdf`, follow it step for step."""
     outcomes = np.where(result.censored, len(cdf), result.steps).ravel()
     return fits(np.bincount(outcomes, minlength=len(cdf) + 1), np.maximum(np.diff(cdf, prepend=0, append=1), 0))
+
+
+def noiseless(model):
+    signal = model.draw(0).signal
+    spike = np.array(model.snr)
+    for _ in range(model.order):
+        spike = np.multiply.outer(spike, signal / np.linalg.norm(signal))
+    return model.observe(spike, signal)

@@ -50,7 +50,7 @@ def split(whole: Fields, space: Space) -> Split:
     for first in range(0, n, rows := 1 + _ENTRIES_AT_ONCE // width):
         part = slice(first, first + rows)
         high[part], low[part] = (whole.slabs[part] + _BYTE // 2) >> 8, whole.slabs[part]
-        widest = max(widest, np.abs(high[part]).sum(axis=1, dtype=np.int32).max())
+        widest = max(widest, int(np.abs(high[part]).sum(axis=1, dtype=np.int32).max()))
     widest = widest if space.spins else (space.slots + 1) * _BYTE // 2
     at_zero = (whole.at_zero + _BYTE // 2) >> 8
     narrow = at_zero.astype(np.int16 if widest <= np.iinfo(np.int16).max else np.int32)

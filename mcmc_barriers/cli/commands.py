@@ -10,8 +10,8 @@ import mcmc_barriers as mb
 from mcmc_barriers.cli import options as shared
 from mcmc_barriers.cli.options import count, take_problem, take_start
 from mcmc_barriers.cli.output import Output
+from mcmc_barriers.cli.scanning import scan
 
-_MODEL_HELP = f"MODEL is one of {', '.join(shared.MODELS)}."
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
@@ -26,7 +26,7 @@ def cli() -> None:
     """
 
 
-@cli.command(epilog=_MODEL_HELP)
+@cli.command(epilog=shared.MODEL_HELP)
 @shared.group(
     shared.problem, shared.passage, shared.max_steps, shared.chains, shared.budget, shared.running, shared.saving
 )
@@ -43,7 +43,7 @@ def compare(**options: Any) -> None:
     output.emit(mb.compare(*problem, **options))
 
 
-@cli.command(epilog=_MODEL_HELP)
+@cli.command(epilog=shared.MODEL_HELP)
 @shared.problem
 @click.option("--steps", type=count, required=True, help="Proposals for each chain.")
 @click.option("--thin", type=count, help="Record every THIN steps.")
@@ -65,7 +65,7 @@ def sample(**options: Any) -> None:
     output.emit(mb.sample(*problem, start=start, **options))
 
 
-@cli.command(epilog=_MODEL_HELP)
+@cli.command(epilog=shared.MODEL_HELP)
 @shared.problem
 @click.option("--target", type=float, help="The overlap to reach.")
 @click.option("--target-energy", type=float, help="The energy to get down to, instead.")
@@ -83,7 +83,7 @@ def hit(**options: Any) -> None:
     output.emit(mb.hitting_times(*problem, start=start, **options))
 
 
-@cli.command(epilog=_MODEL_HELP)
+@cli.command(epilog=shared.MODEL_HELP)
 @shared.group(shared.problem, shared.passage)
 @click.option(
     "--D", "D", type=float, help="The FP bound's D, at least 2. It sets the well to δ(D).  [default: the best]"
@@ -101,7 +101,7 @@ def bound(**options: Any) -> None:
     output.emit(mb.bounds(*problem, **options))
 
 
-@cli.command(epilog=_MODEL_HELP)
+@cli.command(epilog=shared.MODEL_HELP)
 @shared.problem
 @click.option("--target", type=float, help="Also give the mean time to reach this overlap.")
 @click.option("--gap", is_flag=True, help="Also give the spectral gap.")
@@ -129,7 +129,7 @@ def exact(target: float | None, gap: bool, **options: Any) -> None:
     output.emit(result)
 
 
-@cli.command(epilog=_MODEL_HELP)
+@cli.command(epilog=shared.MODEL_HELP)
 @shared.problem
 @click.option(
     "--accuracy", type=float, help="The standard error wanted at each level.  [default: 0.04, or 0.15 on each of many]"
@@ -150,6 +150,29 @@ def profile(**options: Any) -> None:
     """
     problem, output = take_problem(options), Output(options)
     output.emit(mb.free_energy(*problem, **options))
+
+
+@cli.command(epilog=shared.MODEL_HELP)
+@shared.problem
+@click.option("--target", type=float, required=True, help="The overlap to reach.")
+@click.option(
+    "--accuracy", type=float, help="The standard error wanted in log E τ.  [default: 0.06, or 0.2 on each of many]"
+)
+@shared.group(shared.starting, shared.budget, shared.running, shared.saving)
+def rare(**options: Any) -> None:
+    """Estimate a mean hitting time that is too long to simulate.
+
+    Without --instance-seed it averages over 8 drawn instances.
+
+    \b
+    Example:
+      mcmc-barriers rare sparse-pca --n 5000 --k 20 --snr 30 --beta 3 --target 0.5 --instance-seed 0
+    """
+    problem, start, output = take_problem(options), take_start(options), Output(options)
+    output.emit(mb.rare_hitting_time(*problem, start=start, **options))
+
+
+cli.add_command(scan)
 
 
 @cli.command()

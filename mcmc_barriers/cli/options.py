@@ -11,6 +11,7 @@ import mcmc_barriers as mb
 Decorator = Callable[[Any], Any]
 
 MODELS = {"sparse-pca": "SparsePCA", "sparse-support": "SparseSupport", "rademacher-tensor": "RademacherTensor"}
+MODEL_HELP = f"MODEL is one of {', '.join(MODELS)}."
 RULES = {"metropolis": "Metropolis", "glauber": "Glauber"}
 
 
@@ -34,7 +35,7 @@ def group(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-problem = group(
+model = group(
     click.argument("model", type=click.Choice(list(MODELS), case_sensitive=False), metavar="MODEL"),
     click.option("--n", type=count, required=True, help="Number of sites."),
     click.option("--k", type=count, help="Size of the support, for the sparse models."),
@@ -42,14 +43,16 @@ problem = group(
     click.option(
         "--order", type=count, help="Order of the tensor.  [default: 2 for sparse-pca, 3 for rademacher-tensor]"
     ),
-    click.option("--beta", type=float, required=True, help="Inverse temperature β, from 0 to inf."),
-    click.option(
-        "--rule",
-        type=click.Choice(list(RULES), case_sensitive=False),
-        default="metropolis",
-        show_default=True,
-        help="Acceptance rule.",
-    ),
+)
+rule = click.option(
+    "--rule",
+    type=click.Choice(list(RULES), case_sensitive=False),
+    default="metropolis",
+    show_default=True,
+    help="Acceptance rule.",
+)
+problem = group(
+    model, click.option("--beta", type=float, required=True, help="Inverse temperature β, from 0 to inf."), rule
 )
 
 running = group(
@@ -98,20 +101,23 @@ saving = group(
 )
 
 
-def take_problem(options: dict[str, Any]) -> tuple[Any, Any]:
-    """Remove the options that name a model or an instance and a chain, and build those."""
+def take_subject(options: dict[str, Any]) -> Any:
+    """Remove the options that name a model or an instance, and build it."""
     name, sizes = options.pop("model"), {key: options.pop(key) for key in ("n", "k", "snr", "order")}
     if (sizes["k"] is None) != (name == "rademacher-tensor"):
         raise ValueError(f"{name} needs --k" if sizes["k"] is None else f"{name} takes no --k")
     if name == "sparse-support" and sizes["order"] is not None:
         raise ValueError("sparse-support takes no --order; its order is 1")
     subject = getattr(mb, MODELS[name])(**{key: value for key, value in sizes.items() if value is not None})
-    chain = getattr(mb, RULES[options.pop("rule")])(options.pop("beta"))
     if (seed := options.pop("instance_seed", None)) is not None:
         if options["instances"] is not None:
             raise ValueError("give --instances or --instance-seed, not both")
         subject = subject.draw(seed)
-    return subject, chain
+    return subject
+
+
+def take_problem(options: dict[str, Any]) -> tuple[Any, Any]:
+    return take_subject(options), getattr(mb, RULES[options.pop("rule")])(options.pop("beta"))
 
 
 def take_start(options: dict[str, Any]) -> Any:

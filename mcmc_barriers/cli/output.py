@@ -39,11 +39,13 @@ class Output:
             result.save(self._data, overwrite=self._overwrite)
             click.echo(f"Saved {self._data}", err=True)
         if self._figure:
-            import matplotlib
+            from matplotlib import pyplot
 
             from mcmc_barriers.results.files import replacing
 
-            matplotlib.use("agg")
+            pyplot.switch_backend("agg")
+            figure = result.plot()
             with replacing(self._figure, self._overwrite) as temporary:
-                result.plot().savefig(temporary, format=self._figure.suffix[1:].lower(), dpi=DOTS_PER_INCH)
+                figure.savefig(temporary, format=self._figure.suffix[1:].lower(), dpi=DOTS_PER_INCH)
+            pyplot.close(figure)
             click.echo(f"Saved {self._figure}", err=True)

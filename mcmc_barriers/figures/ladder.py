@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES
+from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, VERMILION
 
 _LOG_10 = math.log(10)
 
@@ -67,3 +68,28 @@ def draw(axes: Axes, report: Any) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda power, _: f"$10^{{{power:.0f}}}$"))
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)
+
+
+def by_instance(axes: Axes, rare: Any) -> None:
+    """Each instance's mean time, with two standard errors."""
+    places, unknown = np.arange(len(rare.log_means)), np.isnan(rare.log_means)
+    axes.errorbar(
+        places,
+        rare.log_means / _LOG_10,
+        2 * rare.stderrs / _LOG_10,
+        fmt="o",
+        color=BLUE,
+        capsize=3,
+        label="± 2 standard errors",
+    )
+    if unknown.any():
+        axes.plot(
+            places[unknown],
+            0.03 + 0 * places[unknown],
+            "x",
+            color=VERMILION,
+            transform=axes.get_xaxis_transform(),
+            label="not reliable",
+        )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel="instance", ylabel="log₁₀ of the mean time in steps", xlim=(-0.5, len(places) - 0.5))

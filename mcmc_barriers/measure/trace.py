@@ -87,6 +87,9 @@ class Trace(Result):
         limits = self.subject.model.levels.overlaps[[0, -1]].tolist() if name == "overlap" else []
         return self._over_units(self._late(name).mean(axis=2), *limits)
 
+    def mean_acceptance(self) -> Estimate:
+        return self._over_units(self.acceptance, 0, 1)
+
     @property
     def warnings(self) -> list[str]:
         found = [self.start.reason] if self.start.reason else []
@@ -135,7 +138,7 @@ class Trace(Result):
                 ("runs", f"{sizes['chain']:,} chains of {self.steps:,} steps, with {sizes['draw']:,} draws each"),
                 ("seed", str(self.seed)),
             ]),
-            text.table([*rows, ("acceptance", str(self._over_units(self.acceptance, 0, 1)))]),
+            text.table([*rows, ("acceptance", str(self.mean_acceptance()))]),
             text.notes([*self.warnings, f"Means cover the second half of the steps; 95% intervals over {units}."]),
         )  # fmt: skip
 

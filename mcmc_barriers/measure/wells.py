@@ -63,18 +63,22 @@ def spread_states(space: Space, allowed: Array, chains: int, seed: int) -> Array
     return space.draw(derive_key(seed, 0), matches[np.linspace(0, len(matches) - 1, chains).round().astype(int)])
 
 
-def _problem(instance: Instance, samples: Samples) -> tuple[str, bool]:
-    """What is wrong with the pilots, if anything, and whether a few more doublings should cure it."""
+def mixing_problem(instance: Instance, matches: Array, energies: Array, states: Array) -> tuple[str, bool]:
+    """What is wrong with these (chain, draw) records, if anything, and whether a few doublings should cure it."""
     model = instance.model
-    remembered = memory(instance.landscape.space, samples.states[:, -1], PILOT_DRAWS // 8, model.order % 2 == 0)
-    apart = max(disagreement(model.levels.of_matches[samples.matches[:, -1]]), disagreement(samples.energies[:, -1]))
-    close = max(remembered, apart) < _NEARLY_MIXED and samples.rung_trips >= 1
+    remembered = memory(instance.landscape.space, states, PILOT_DRAWS // 8, model.order % 2 == 0)
+    apart = max(disagreement(model.levels.of_matches[matches]), disagreement(energies))
+    close = max(remembered, apart) < _NEARLY_MIXED
     if remembered > MOST_MEMORY:
         return "still remembered their states", close
-    if apart > MOST_DISAGREEMENT:
-        return "still disagreed on the energy or the overlap", close
+    return "still disagreed on the energy or the overlap" * (apart > MOST_DISAGREEMENT), close
+
+
+def _problem(instance: Instance, samples: Samples) -> tuple[str, bool]:
+    problem, close = mixing_problem(instance, samples.matches[:, -1], samples.energies[:, -1], samples.states[:, -1])
     # Exchanges among replicas that are each trapped would pass for mixing.
-    return "had too rarely gone from the hottest temperature to the coldest" * (samples.rung_trips < 4), close
+    stranded = "had too rarely gone from the hottest temperature to the coldest" * (samples.rung_trips < 4)
+    return problem or stranded, close and samples.rung_trips >= 1
 
 
 def _first_length(instance: Instance) -> int:

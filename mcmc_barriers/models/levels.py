@@ -44,6 +44,12 @@ class Levels:
     def __len__(self) -> int:
         return len(self.levels)
 
+    def lowest(self, count: int) -> "Levels":
+        """The first levels alone. Higher numbers of matches have no mass."""
+        kept = (array[:count] for array in (self.levels, self.overlaps, self.log_probs, self.log_up))
+        inside = self.of_matches < count
+        return Levels(*kept, np.where(inside, self.of_matches, 0), np.where(inside, self.log_by_matches, -np.inf))  # type: ignore[call-arg]
+
     def describe(self, index: int) -> str:
         return f"overlap {self.overlaps[index]:.4g} (level {self.levels[index]})"
 

@@ -38,7 +38,9 @@ class Estimate(Record):
         return f"[{self._format(self.low)}, {self._format(self.high)}]"
 
     def __str__(self) -> str:
-        if math.isnan(self.value):
+        if math.isnan(self.value) and self.low <= 0 and self.high == math.inf:
+            text = "unknown"
+        elif math.isnan(self.value):
             text = f"> {number(self.low)}" if self.high == math.inf else f"in {self.interval}"
         else:
             text = self._format(self.value) + f" {self.interval}" * (self.low != self.high)

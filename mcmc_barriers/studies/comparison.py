@@ -1,8 +1,11 @@
 """Measured hitting times beside the barrier bounds."""
 
+import numpy as np
+
 from mcmc_barriers.measure.budget import require_budget
 from mcmc_barriers.measure.hitting import hitting_times
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Well
 from mcmc_barriers.measure.subjects import Ensemble, model_of
 from mcmc_barriers.models.dynamics import Chain
@@ -15,6 +18,7 @@ from mcmc_barriers.studies.verdicts import judge, judge_barriers
 from mcmc_barriers.theory.predictions import bounds
 
 _PROFILE_SHARE = 0.3
+_MOST_RARE_INSTANCES = 16
 
 
 def compare(
@@ -36,7 +40,8 @@ def compare(
     Given a model, it draws many instances and takes its error bars over them. Given an instance,
     it studies that one. By default the well ends at the bottom of the annealed potential's dip, or
     at δ(5) where there is none, and always below the target. The other arguments are those of
-    `hitting_times`. Three tenths of the budget are for the instances' free-energy profiles.
+    `hitting_times`. Three tenths of the budget are for the instances' free-energy profiles. If
+    runs are censored, up to six tenths more go to a rare-event estimate of the mean.
     """
     top = well.max_overlap if isinstance(well, Well) else well
     theory = bounds(model_of(model_or_instance), chain, target=target, well=top)
@@ -52,10 +57,20 @@ def compare(
         with working("profiles", workers, progress, lambda pool: pool.work / for_profiles) as pool:
             found = measure_barriers(Ensemble(model_or_instance, count, 0, measured.seed), theory, for_profiles, pool)
     barriers = None if isinstance(found, str) else found
+    rare = None
+    if barriers and measured.censored.any() and np.isnan(barriers.exact_means).any():
+        # The same seed draws the same instances. Each costs about four profiles, from twice their budget.
+        affordable = max(len(barriers.indices) // 2, 1)
+        count = min(affordable, _MOST_RARE_INSTANCES, measured.subject.instances) if measured.subject.averaged else None
+        rare = rare_hitting_time(
+            model_or_instance, chain, target=target, start=Well(theory.well), instances=count,
+            budget=2 * for_profiles, seed=measured.seed, workers=workers, progress=progress,
+        )  # fmt: skip
     return Comparison(
         measured=measured,
         theory=theory,
         barriers=barriers,
+        rare=rare,
         theorem=check_theorem(theory.fp, barriers) if barriers else None,
         rows=(judge(theory.fp, measured), judge(theory.symmetry, measured), *judge_barriers(found, measured)),
     )

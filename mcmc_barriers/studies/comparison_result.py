@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mcmc_barriers.measure.hitting_result import HittingTimes
+from mcmc_barriers.measure.rare.result import RareHittingTime
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Result
@@ -26,13 +27,15 @@ class Comparison(Result):
     """`measured` holds the hitting times, `theory` the bounds on the model, and `rows` the verdicts.
 
     `barriers` holds the instances' profiles and the bounds from them, and `theorem` sets the FP
-    theorem against those. Both are None where no profile could be measured.
+    theorem against those. Both are None where no profile could be measured. `rare` is the
+    rare-event estimate, which is made only where runs were censored.
     """
 
     measured: HittingTimes
     theory: Predictions
     barriers: Barriers | None
     theorem: TheoremCheck | None
+    rare: RareHittingTime | None
     rows: tuple[Verdict, ...]
 
     @property
@@ -59,10 +62,12 @@ class Comparison(Result):
             found["profile estimate"] = self.barriers.birth_death_mean(averaged)
             if not np.isnan(self.barriers.exact_means).any():
                 found["exact mean"] = self.barriers.exact_mean(averaged)
+        if self.rare and self.rare.reliable:
+            found["rare-event mean"] = self.rare.mean()
         return found | {"measured mean": self.measured.mean(), "measured median": self.measured.median()}
 
     def _derived(self) -> dict[str, Any]:
-        return {name.replace(" ", "_"): time for name, time in self.times.items()}
+        return {name.replace(" ", "_").replace("-", "_"): time for name, time in self.times.items()}
 
     def _profiles_note(self) -> str:
         if not (barriers := self.barriers):
@@ -77,6 +82,14 @@ class Comparison(Result):
             count < barriers.attempted
         )
         return f"The mass and flux bounds and the profile estimate rest on {source}.{dropped}"
+
+    def _rare_note(self) -> str:
+        if not self.rare:
+            return ""
+        if not self.rare.reliable:
+            return f"Runs were censored, and a rare-event estimate was not reliable: {self.rare.reason}."
+        source = f", on {self.rare.subject.instances} of the instances" * self.rare.subject.averaged
+        return f"Runs were censored, so the rare-event mean is from the flow at the barrier and short runs{source}."
 
     def __str__(self) -> str:
         measured, times = self.measured, self.times
@@ -94,7 +107,13 @@ class Comparison(Result):
             text.table([("", "steps", "verdict", "why"), *rows]),
             text.table((name, str(time)) for name, time in times.items()),
             text.notes(
-                [self.theory.potential.describe(), self._profiles_note(), str(self.theorem or ""), *measured.remarks()]
+                [
+                    self.theory.potential.describe(),
+                    self._profiles_note(),
+                    self._rare_note(),
+                    str(self.theorem or ""),
+                    *measured.remarks(),
+                ]
             ),
         )
 

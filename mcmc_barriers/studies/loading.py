@@ -3,7 +3,8 @@
 from typing import Any
 
 import mcmc_barriers.measure.trace  # Importing a result's class is what registers it.
-import mcmc_barriers.studies.comparison_result  # noqa: F401
+import mcmc_barriers.studies.comparison_result
+import mcmc_barriers.studies.scans  # noqa: F401
 from mcmc_barriers.results.records import PathName
 from mcmc_barriers.results.storage import read
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mcmc_barriers.models.dynamics import Chain, require_chain
 from mcmc_barriers.models.gaussian import Model, require_model
 from mcmc_barriers.results import text
@@ -32,6 +34,13 @@ class Predictions(Result):
     log_annealed_time: float
     log_fp: float
     log_ld: float
+
+    @property
+    def barrier(self) -> float:
+        """The most that the annealed potential falls on the way from the smallest overlap to the target."""
+        levels = self.model.levels
+        values = self.potential.values[levels.by_size[2] : levels.first_reaching(self.target) + 1]
+        return float((np.maximum.accumulate(values) - values).max())
 
     @property
     def annealed_row(self) -> tuple[str, str, str, str]:

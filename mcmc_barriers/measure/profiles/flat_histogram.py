@@ -62,15 +62,19 @@ def _log_shares(instance: Instance) -> Array:
 
 
 class Profiler:
-    def __init__(self, instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> None:
+    def __init__(
+        self, instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool, count: int | None = None
+    ) -> None:
+        """`count` keeps to that many of the lowest levels."""
         self._instance, self._chain, self._limits = instance, chain, limits
-        self._levels, landscape = instance.model.levels, instance.landscape
+        every, landscape = instance.model.levels, instance.landscape
+        self._levels = every.lowest(count or len(every))
         # Where x and -x are one level, half of the space is enough.
         # Level 0 is its own mirror image.
-        self._matches = len(landscape.by_matches) - len(self._levels) + np.arange(len(self._levels))
+        self._matches = len(landscape.by_matches) - len(every) + np.arange(len(self._levels))
         self._allowed = np.isin(np.arange(len(landscape.by_matches)), self._matches)
         self._log_copies = np.log(np.bincount(self._levels.of_matches, self._levels.log_by_matches > -np.inf))
-        self._shares = _log_shares(instance)
+        self._shares = _log_shares(instance)[: len(self._levels)]
         self._energy_offset, self._means, self._spread = self._survey(seed, pool)
         cold = chain.beta > _TEMPER_FROM * freezing_beta(instance, self._spread)
         first = hottest_beta(instance, self._spread, chain.beta) if cold else chain.beta
@@ -147,6 +151,11 @@ class Profiler:
             following = beta if hurry or len(ladders.betas) == MOST_RUNGS - 1 else next_beta(found, last, beta)
             guess = draws.log_bias[-1] + (following - last) * self._means
             ladders.add_rung(following, self._flattening(reweighter, following, guess))
+
+    def states(self, most_bytes: int) -> Samples:
+        """After `measure`, half as long a run again that keeps its states."""
+        draws = int(np.clip(most_bytes // self.ladders.states.nbytes, 32, min(4096, self._length // 8)))
+        return self.ladders.run(self._length // 2, draws, ["states"])
 
     def measure(self) -> dict[str, Any]:
         """The fields of a `FreeEnergy` that the measurement decides."""

@@ -9,6 +9,8 @@ import mcmc_barriers as mb
 from mcmc_barriers.cli.commands import cli, main
 
 PROBLEM = "sparse-pca --n 30 --k 4 --snr 5 --beta 1.5"
+SCANNED = "sparse-pca --n 30 --k 4 --snr 5 --target 0.5 --instances 8 --budget 3e8 --seed 0"
+SCAN = {"target": 0.5, "instances": 8, "budget": 3e8, "seed": 0}
 MODEL, CHAIN = mb.SparsePCA(30, 4, 5.0), mb.Metropolis(1.5)
 
 
@@ -42,6 +44,15 @@ def run(monkeypatch, capsys, tmp_path):
         (
             f"hit {PROBLEM} --rule glauber --target 0.5 --well 0.1 --instances 3 --seed 2",
             lambda: mb.hitting_times(MODEL, mb.Glauber(1.5), target=0.5, start=mb.Well(0.1), instances=3, seed=2),
+        ),
+        (
+            f"rare {PROBLEM} --instance-seed 3 --target 0.5 --seed 1",
+            lambda: mb.rare_hitting_time(MODEL.draw(3), CHAIN, target=0.5, seed=1),
+        ),
+        (f"scan {SCANNED} --bayes 0.2:0.4:2", lambda: mb.scan(MODEL, bayes=[0.2, 0.4], **SCAN)),
+        (
+            f"scan {SCANNED} --betas 1 --also-n 40",
+            lambda: mb.scan_sizes([MODEL, mb.SparsePCA(40, 4, 5.0)], beta=1, **SCAN),
         ),
         (f"exact {PROBLEM} --instance-seed 3", lambda: mb.exact(MODEL.draw(3), CHAIN)),
         (f"profile {PROBLEM} --instance-seed 3 --seed 1", lambda: mb.free_energy(MODEL.draw(3), CHAIN, seed=1)),
@@ -89,6 +100,8 @@ def test_files_are_kept_unless_asked_and_checked_before_the_work(run, tmp_path):
         (f"sample {PROBLEM} --steps 1.5", "not a whole number"),
         (f"sample {PROBLEM} --steps nan", "not a whole number"),
         (f"bound {PROBLEM} --target 1 --figure a.doc", "must end in"),
+        (f"scan {SCANNED} --betas 1:2", "is not a list"),
+        (f"scan {SCANNED}", "exactly one of --betas and --bayes"),
         ("show missing.nc", "does not exist"),
     ],
 )

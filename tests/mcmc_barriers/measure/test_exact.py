@@ -99,18 +99,10 @@ def test_the_law_lies_under_the_flux_bound_and_that_under_the_mass_bound(model, 
     assert (solved.hitting_cdf(times, target, mb.Well(well)) <= times * math.exp(flux) * (1 + 1e-8)).all()
 
 
-def noiseless(model):
-    signal = model.draw(0).signal
-    spike = np.array(model.snr)
-    for _ in range(model.order):
-        spike = np.multiply.outer(spike, signal / np.linalg.norm(signal))
-    return model.observe(spike, signal)
-
-
 def test_eight_digits_at_1e30_steps_on_5000_states():
     # Anti-planted data make the target a peak to climb, and the level a birth-and-death chain.
     model, beta = mb.SparsePCA(15, 6, 1.0), 64.0
-    instance = noiseless(model)
+    instance = oracle.noiseless(model)
     solved = mb.exact(model.observe(-instance.data, instance.signal), mb.Metropolis(beta))
     masses = [math.comb(6, level) * math.comb(9, 6 - level) * math.exp(-beta * (level / 6) ** 2) for level in range(7)]
     expected = sum(sum(masses[:level]) / (masses[level] * level * (3 + level) / 54) for level in range(1, 7))
@@ -121,7 +113,9 @@ def test_eight_digits_at_1e30_steps_on_5000_states():
 def test_a_hundred_thousand_states():
     model, chain = mb.RademacherTensor(17, 3.0, 3), mb.Metropolis(2.0)
     expected = math.exp(mb.log_annealed_time(model, chain, well=0.1, target=1))
-    assert mb.exact(noiseless(model), chain).mean_hitting_time(1, mb.Well(0.1)) == pytest.approx(expected, rel=1e-8)
+    assert mb.exact(oracle.noiseless(model), chain).mean_hitting_time(1, mb.Well(0.1)) == pytest.approx(
+        expected, rel=1e-8
+    )
 
 
 def test_elimination_against_rational_arithmetic():

@@ -27,6 +27,10 @@ RESULTS = {
     "profile": lambda: mb.free_energy(MODEL.draw(0), CHAIN, accuracy=0.2, seed=0),
     "unreliable profile": lambda: mb.free_energy(mb.SparsePCA(300, 60, 9.0).draw(0), CHAIN, max_steps=10, seed=0),
     "quenched": lambda: mb.free_energy(MODEL, CHAIN, instances=3, seed=0),
+    "rare": lambda: mb.rare_hitting_time(MODEL.draw(0), CHAIN, target=0.5, seed=0),
+    "unreliable rare": lambda: mb.rare_hitting_time(MODEL, CHAIN, target=1, instances=2, budget=1e5, seed=0),
+    "scan": lambda: mb.scan(MODEL, betas=[0, 2, 30], target=1, instances=8, budget=3e8, seed=0),
+    "size scan": lambda: mb.scan_sizes([MODEL, mb.SparsePCA(40, 4, 5.0)], beta=1, target=0.5, instances=8, seed=0),
     "comparison": lambda: mb.compare(MODEL, CHAIN, target=1, instances=5, max_steps=2000, seed=0),
 }
 

@@ -1,5 +1,6 @@
 import dataclasses
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
@@ -105,3 +106,15 @@ def test_the_theorem_is_set_against_each_instance():
     ratios = np.log([outer / inner - 1 for inner, outer in masses])
     assert report.theorem.log_ratio.value == pytest.approx(ratios.mean())
     assert report.theorem.held.value == np.mean(ratios <= report.theory.fp.log_barrier)
+
+
+def test_censored_runs_bring_a_rare_event_estimate(seed):
+    row = oracle.reference("noiseless")[0]
+    instance = oracle.noiseless(oracle.model_of(row))
+    report = mb.compare(
+        instance, mb.Metropolis(row["beta"]), target=row["target"], well=row["well"], max_steps=100, seed=seed
+    )
+    assert np.isnan(report.times["measured mean"].value)
+    assert np.log(report.times["rare-event mean"].value) == pytest.approx(row["log_mean"], abs=5 * report.rare.stderr)
+    assert "rare-event mean" in [label.get_text() for label in report.plot().axes[3].get_yticklabels()]
+    plt.close()

@@ -54,11 +54,7 @@ def test_annealed_estimate_is_exact_without_noise(row):
 
 @given(strategies.models(most_n=7), strategies.chains(most_beta=2), st.data())
 def test_annealed_estimate_matches_a_linear_solve(model, chain, data):
-    signal = model.draw(0).signal
-    spike = np.array(model.snr)
-    for _ in range(model.order):
-        spike = np.multiply.outer(spike, signal / np.linalg.norm(signal))
-    truth = oracle.Enumeration(model.observe(spike, signal))
+    truth = oracle.Enumeration(oracle.noiseless(model))
     well = data.draw(st.sampled_from(sorted(set(np.abs(truth.overlaps)))))
     assume(well < 1)
     outside = truth.overlaps < 1

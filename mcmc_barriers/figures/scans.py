@@ -1,0 +1,100 @@
+"""Panels for scans over temperature and size."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, GREEN, ORANGE, SKY
+from mcmc_barriers.results.records import Array
+
+_BETA = "inverse temperature β"
+
+
+def _estimates(
+    axes: Axes, x: Array, estimates: Sequence[Any], style: str, colour: str, label: str | None = None
+) -> None:
+    """Points with their intervals. An arrow stands for a missing upper end."""
+    value, low, high = np.array([[one.value, one.low, one.high] for one in estimates]).T
+    axes.plot(x, value, style, color=colour, markersize=4, lw=1, label=label)
+    axes.vlines(x, low, np.where(np.isinf(high), np.fmax(value, low), high), color=colour, lw=1.2)
+    if (unbounded := np.isinf(high)).any():
+        axes.plot(
+            x[unbounded],
+            np.fmax(value, low)[unbounded],
+            "^",
+            color=colour,
+            markersize=7,
+            fillstyle="none",
+            label="no upper limit",
+        )
+
+
+def times(axes: Axes, scan: Any) -> None:
+    _estimates(axes, scan.betas, scan.medians, "o-", BLUE, "measured median, 95% interval")
+    theories = [point.theory for point in scan.points]
+    axes.plot(
+        scan.betas,
+        np.exp(np.minimum([one.log_annealed_time for one in theories], 600)),
+        "k--",
+        lw=1,
+        label="annealed estimate",
+    )
+    for name in "fp", "symmetry":
+        found = [getattr(one, name) for one in theories]
+        logs, (colour, dashes) = np.array([bound.log_median for bound in found]), BOUND_STYLES[found[0].name]
+        label = f"{found[0].name}, from the well" + ": vacuous" * bool((logs < 0).all())
+        axes.plot(
+            scan.betas,
+            np.where(logs >= 0, np.exp(np.minimum(logs, 600)), np.nan),
+            color=colour,
+            ls=dashes,
+            marker="_",
+            label=label,
+        )
+    if not math.isnan((fastest := scan.fastest).value):
+        axes.axvspan(
+            max(fastest.low, scan.betas[0]),
+            min(fastest.high, scan.betas[-1]),
+            color=GREEN,
+            alpha=0.12,
+            lw=0,
+            label="fastest β, 95% interval",
+        )
+    axes.set(xlabel=_BETA, ylabel="steps (proposals)", yscale="log")
+
+
+def barriers(axes: Axes, scan: Any) -> None:
+    axes.plot(scan.betas, [point.theory.barrier for point in scan.points], "k.--", lw=1)
+    axes.set(xlabel=_BETA, ylabel="annealed barrier (nats)")
+
+
+def acceptance(axes: Axes, scan: Any) -> None:
+    _estimates(axes, scan.betas, [point.acceptance for point in scan.points], "o-", SKY)
+    axes.set(xlabel=_BETA, ylabel="acceptance from a uniform start", yscale="log")
+
+
+def overlaps(axes: Axes, scan: Any) -> None:
+    _estimates(
+        axes, scan.betas, [point.overlap_from_uniform for point in scan.points], "o-", SKY, "from a uniform start"
+    )
+    _estimates(
+        axes, scan.betas, [point.overlap_from_planted for point in scan.points], "s-", ORANGE, "from the planted state"
+    )
+    axes.set(xlabel=_BETA, ylabel=f"late overlap in {scan.trace_steps:,} steps")
+
+
+def sizes(axes: Axes, scan: Any) -> None:
+    _estimates(axes, scan.barriers, [one.median() for one in scan.measured], "o", BLUE, "measured median, 95% interval")
+    ends = np.array([scan.barriers.min(), scan.barriers.max()])
+    if not math.isnan(scan.slope.value):
+        axes.plot(
+            ends,
+            np.exp(np.minimum(scan.intercept.value + scan.slope.value * ends, 600)),
+            "k--",
+            lw=1,
+            label=f"exp(E log τ), slope {scan.slope}",
+        )
+    axes.set(xlabel="annealed barrier (nats)", ylabel="steps (proposals)", yscale="log")

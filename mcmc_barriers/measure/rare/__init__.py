@@ -1,0 +1,1 @@
+"""Mean hitting times that are too long to simulate."""

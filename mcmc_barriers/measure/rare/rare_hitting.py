@@ -1,0 +1,108 @@
+"""`rare_hitting_time`, on one instance or over many."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from chains.pool import Pool
+from mcmc_barriers import arguments
+from mcmc_barriers.measure.budget import require_budget
+from mcmc_barriers.measure.passages import Passage, Passages
+from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, least_profile_work
+from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.rare.result import RareHittingTime
+from mcmc_barriers.measure.rare.shooting import Shooter, Unreliable
+from mcmc_barriers.measure.starts import Starter, StartLike
+from mcmc_barriers.measure.subjects import Ensemble, engine_for
+from mcmc_barriers.models.dynamics import Chain, require_chain
+from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.seeds import Purpose, derive_seed
+
+DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.06, 0.2
+DEFAULT_INSTANCES = 8
+_DIRECT_SHARE = 0.05
+
+
+class _One(NamedTuple):
+    work: float
+    log_mean: float = math.nan
+    stderr: float = math.nan
+    transmission: float = math.nan
+    reason: str = ""
+
+
+def _simulate(instance: Instance, passage: Passage, accuracy: float, budget: float, seed: int, pool: Pool) -> _One:
+    """Direct runs, which assume nothing. They give no answer unless all of them hit."""
+    chains = int(np.clip(2 / accuracy**2, 200, 10**5))
+    passages = Passages(Ensemble(instance, None, 0, seed), passage, chains, budget, pool)
+    passages.spend_budget()
+    (progress,) = passages.instances
+    steps, outcome = progress.runs.clock.astype(float), progress.started.equilibration
+    if not progress.runs.stopped.all() or (outcome and outcome.problem) or not steps.any():
+        return _One(passages.work)
+    stderr = float(steps.std(ddof=1) / steps.mean() / math.sqrt(chains))
+    return _One(passages.work, math.log(steps.mean()), stderr) if stderr <= 2 * accuracy else _One(passages.work)
+
+
+def rare_hitting_time(
+    instance: Instance | Model,
+    chain: Chain,
+    *,
+    target: float,
+    start: StartLike = "uniform",
+    accuracy: float | None = None,
+    budget: float | None = None,
+    instances: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> RareHittingTime:
+    """Estimate E τ on the chain's own clock, also where it is far too long to simulate.
+
+    It multiplies the measured flow at the barrier by the share of crossings that succeed. That
+    assumes a well that equilibrates and an overlap that describes the bottleneck; both are tested,
+    and `reliable` is false if either fails. `accuracy` is the standard error wanted in log E τ:
+    0.06, or 0.2 on each of a model's instances, of which there are 8 by default.
+    """
+    seed, chain, budget = arguments.seed_or_fresh(seed), require_chain(chain), require_budget(budget)
+    chain.require_finite("for a rare-event estimate")
+    ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
+    default, example = DEFAULT_ACCURACY_EACH if ensemble.subject.averaged else DEFAULT_ACCURACY, ensemble.instance(0)
+    wanted, share = (
+        arguments.real("accuracy", default if accuracy is None else accuracy, 0.005, 1),
+        budget / len(ensemble),
+    )
+    starter = Starter(start, example, chain)
+    first = starter.goal(example, target, None)[0]
+    if starter.given is not None and starter.given.ndim > 1:
+        raise ValueError("start must be one state, not one for each chain")
+    if not 0 < first < MOST_LEVELS:
+        raise ValueError(f"target must lie 1 to {MOST_LEVELS - 1:,} levels above the lowest, not {first:,}")
+
+    def measure(index: int) -> _One:
+        one, own_seed = ensemble.instance(index), ensemble.seed(index)
+        direct = _simulate(one, Passage(chain, starter, first, None), wanted, _DIRECT_SHARE * share, own_seed, pool)
+        if not math.isnan(direct.log_mean):
+            return direct
+        if least_profile_work(one, chain) > share / 4:
+            return _One(direct.work, reason="the budget is too small for a profile")
+        shooter = Shooter(one, chain, first, share, derive_seed(own_seed, Purpose.PROFILE), pool)
+        try:
+            found = shooter.cross(starter, wanted)
+        except Unreliable as failure:
+            return _One(direct.work + shooter.work, reason=str(failure))
+        return _One(direct.work + shooter.work, found.log_mean, found.stderr, found.transmission)
+
+    with working("rare event", workers, progress, lambda pool: pool.work / budget) as pool:
+        works, log_means, stderrs, transmissions, reasons = zip(
+            *ensemble.map(measure, pool, engine_for(example, chain).most_bytes), strict=True
+        )
+    doubts = [reason for reason in reasons if reason]
+    count = f"on {len(doubts)} of {len(reasons)} instances; on the first of them, " * (len(reasons) > 1)
+    return RareHittingTime(
+        subject=ensemble.subject, chain=chain, seed=seed, start=starter.description, target=float(target),
+        work=sum(works), reason=count + doubts[0] if doubts else "",
+        log_means=np.array(log_means), stderrs=np.array(stderrs), transmissions=np.array(transmissions),
+    )  # fmt: skip

@@ -1,0 +1,141 @@
+"""Hitting times over a range of temperatures, or of sizes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from mcmc_barriers import arguments
+from mcmc_barriers.measure.budget import DEFAULT_BUDGET, require_budget
+from mcmc_barriers.measure.hitting import DEFAULT_INSTANCES, hitting_times
+from mcmc_barriers.measure.sampling import sample
+from mcmc_barriers.measure.starts import StartLike, Well
+from mcmc_barriers.measure.subjects import Ensemble, engine_for, model_of
+from mcmc_barriers.models.dynamics import Chain, Glauber, Metropolis
+from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.studies.size_scan import SizeScan
+from mcmc_barriers.studies.temperature_scan import ScanPoint, TemperatureScan
+from mcmc_barriers.theory.predictions import bounds
+
+MOST_POINTS = 200
+DEFAULT_SCAN_BUDGET = 3 * DEFAULT_BUDGET
+_TRACE_SHARE = 0.1
+
+
+def _listed(name: str, values: Any, fewest: int) -> list[Any]:
+    listed = list(arguments.of_type(name, values, Iterable, "a list"))  # type: ignore[type-abstract]
+    if not fewest <= len(listed) <= MOST_POINTS:
+        raise ValueError(f"{name} must have {fewest} to {MOST_POINTS} entries, not {len(listed)}")
+    return listed
+
+
+def _chain(rule: type[Chain], model: Model, beta: float | None, bayes: float | None) -> Chain:
+    if rule not in (Metropolis, Glauber):
+        raise TypeError(f"rule must be the class Metropolis or Glauber, not {rule!r}")
+    chain = rule(beta if bayes is None else arguments.real("bayes", bayes, 0) * model.bayes_beta)  # type: ignore[arg-type]
+    chain.require_finite("in a scan")
+    return chain
+
+
+def scan(
+    model_or_instance: Model | Instance,
+    *,
+    target: float,
+    betas: Iterable[float] | None = None,
+    bayes: Iterable[float] | None = None,
+    rule: type[Chain] = Metropolis,
+    start: StartLike = "uniform",
+    instances: int | None = None,
+    chains: int | None = None,
+    max_steps: int | None = None,
+    budget: float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> TemperatureScan:
+    """Measure hitting times at each of `betas`, or of `bayes` times the Bayes beta, on the same instances.
+
+    A model gets 100 instances by default. The budget, 1.2e11 by default, is shared equally among
+    the temperatures. The other arguments are those of `hitting_times`.
+    """
+    model, seed = model_of(model_or_instance), arguments.seed_or_fresh(seed)
+    if (betas is None) == (bayes is None):
+        raise TypeError("give exactly one of betas and bayes")
+    pairs = (
+        [(one, None) for one in _listed("betas", betas, 2)]
+        if bayes is None
+        else [(None, one) for one in _listed("bayes", bayes, 2)]
+    )
+    rungs = sorted({_chain(rule, model, *pair) for pair in pairs}, key=lambda chain: chain.beta)
+    if len(rungs) < 2:
+        raise ValueError("a scan needs at least two different temperatures")
+    share = require_budget(DEFAULT_SCAN_BUDGET if budget is None else budget) / len(rungs)
+    ensemble = Ensemble(model_or_instance, instances, DEFAULT_INSTANCES, seed)
+    ensemble.instance(0).require_signal("a scan")
+    averaged, well = ensemble.subject.averaged, start.max_overlap if isinstance(start, Well) else None
+    theories = [bounds(model, chain, target=target, well=well) for chain in rungs]
+    shared: dict[str, Any] = {
+        "instances": len(ensemble) if averaged else None,
+        "seed": seed,
+        "workers": workers,
+        "progress": progress,
+    }
+    # Every temperature gets traces of one length, priced at an acceptance that is rarely passed.
+    traced = 1 if averaged else 16
+    runs = 2 * traced * len(ensemble)
+    steps = max(
+        100, int(float(f"{_TRACE_SHARE * share / engine_for(ensemble.instance(0), rungs[0]).work(runs, runs / 4):.1g}"))
+    )
+
+    points = []
+    for chain, theory in zip(rungs, theories, strict=True):
+        measured = hitting_times(
+            model_or_instance, chain, target=target, start=start, chains=chains, max_steps=max_steps,
+            budget=(1 - _TRACE_SHARE) * share, **shared,
+        )  # fmt: skip
+        uniform, planted = (
+            sample(model_or_instance, chain, steps=steps, draws=100, chains=traced, start=name, **shared)
+            for name in ("uniform", "planted")
+        )
+        points.append(
+            ScanPoint(
+                measured, theory, uniform.mean_acceptance(), uniform.average("overlap"), planted.average("overlap")
+            )
+        )
+    return TemperatureScan(seed=seed, trace_steps=steps, points=tuple(points))
+
+
+def scan_sizes(
+    models: Iterable[Model],
+    *,
+    target: float,
+    beta: float | None = None,
+    bayes: float | None = None,
+    rule: type[Chain] = Metropolis,
+    start: StartLike = "uniform",
+    instances: int | None = None,
+    chains: int | None = None,
+    max_steps: int | None = None,
+    budget: float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> SizeScan:
+    """Fit log τ against the annealed barrier over models, at `beta` or at `bayes` times each Bayes beta."""
+    listed, seed = [require_model(model) for model in _listed("models", models, 2)], arguments.seed_or_fresh(seed)
+    if (beta is None) == (bayes is None):
+        raise TypeError("give exactly one of beta and bayes")
+    theories = [bounds(model, _chain(rule, model, beta, bayes), target=target) for model in listed]
+    barriers = np.array([theory.barrier for theory in theories])
+    if np.ptp(barriers) < 1e-6:
+        raise ValueError(f"models must differ in their annealed barrier, but it is {barriers[0]:.3g} for all")
+    share = require_budget(DEFAULT_SCAN_BUDGET if budget is None else budget) / len(listed)
+    measured = tuple(
+        hitting_times(
+            theory.model, theory.chain, target=target, start=start, instances=instances, chains=chains,
+            max_steps=max_steps, budget=share, seed=seed + index, workers=workers, progress=progress,
+        )
+        for index, theory in enumerate(theories)
+    )  # fmt: skip
+    return SizeScan(seed=seed, measured=measured, barriers=barriers)

@@ -1,0 +1,120 @@
+"""The result of `scan_sizes`: a line through log τ against the barrier, with censored runs counted as such."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from mcmc_barriers.measure.hitting_result import HittingTimes
+from mcmc_barriers.measure.intervals import student_interval
+from mcmc_barriers.results import text
+from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.results.records import Array, Result, array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FEWEST_INSTANCES = 8
+_LEAST_HITS = 0.25
+
+
+def fit_line(x: Array, y: Array, censored: Array, units: Array) -> tuple[Array, Array]:
+    """Intercept and slope by censored normal regression, with errors that allow for dependence within units."""
+    from scipy.optimize import approx_fprime, root
+
+    def scores(parameters: Array) -> Array:
+        spread = math.exp(np.clip(parameters[2], -20, 20))
+        z = (y - parameters[0] - parameters[1] * x) / spread
+        pull = np.where(censored, np.exp(-(z**2) / 2 - log_ndtr(-z)) / math.sqrt(2 * math.pi), z)
+        return np.array([pull / spread, pull * x / spread, pull * z - ~censored])
+
+    def mean_score(parameters: Array) -> Array:
+        return np.asarray(scores(parameters).mean(axis=1))
+
+    slope, intercept = np.polyfit(x, y, 1)
+    solved = root(mean_score, [intercept, slope, math.log((y - intercept - slope * x).std() + 1e-3)], method="lm")
+    if np.abs(solved.fun).max() > 1e-6:
+        return np.full(2, np.nan), np.full(2, np.nan)
+    by_unit = np.array([np.bincount(units, row) for row in scores(solved.x)]) / len(y)
+    effects = np.linalg.solve(approx_fprime(solved.x, mean_score), by_unit)
+    return solved.x[:2], np.sqrt((effects[:2] ** 2).sum(axis=1) * by_unit.shape[1] / (by_unit.shape[1] - 2))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SizeScan(Result):
+    """E log τ ≈ intercept + slope · barrier. The intervals assume that a line fits; see the figure."""
+
+    seed: int
+    measured: tuple[HittingTimes, ...]
+    barriers: Array = array("model")
+
+    def _obstacle(self) -> str:
+        if not all(one.start.equilibrated for one in self.measured):
+            return "a start was not equilibrated"
+        if min(len(one.steps) for one in self.measured) < _FEWEST_INSTANCES:
+            return "too few instances"
+        seen = [
+            barrier
+            for barrier, one in zip(self.barriers, self.measured, strict=True)
+            if (~one.censored).mean() >= _LEAST_HITS
+        ]
+        return "too many runs were censored" * (len(set(seen)) < 2)
+
+    @cached_property
+    def _line(self) -> list[Estimate]:
+        if obstacle := self._obstacle():
+            return [Estimate(math.nan, -math.inf, math.inf, obstacle)] * 2
+        rows = [row for one in self.measured for row in one.steps]
+        x = np.repeat(self.barriers, [one.steps.size for one in self.measured])
+        y, censored = (
+            np.log(np.maximum(np.concatenate(rows), 1)),
+            np.concatenate([one.censored.ravel() for one in self.measured]),
+        )
+        values, errors = fit_line(x, y, censored, np.repeat(np.arange(len(rows)), list(map(len, rows))))
+        if np.isnan(values).any():
+            return [Estimate(math.nan, -math.inf, math.inf, "the fit did not converge")] * 2
+        return [
+            student_interval(float(value), float(error), len(rows) - 1)
+            for value, error in zip(values, errors, strict=True)
+        ]
+
+    @property
+    def intercept(self) -> Estimate:
+        return self._line[0]
+
+    @property
+    def slope(self) -> Estimate:
+        return self._line[1]
+
+    def _derived(self) -> dict[str, Any]:
+        return {"intercept": self.intercept, "slope": self.slope}
+
+    def __str__(self) -> str:
+        rows = [
+            (
+                str(one.subject.model),
+                f"{one.chain.beta:.4g}",
+                f"{barrier:.3g}",
+                f"{one.censored.mean():.0%}",
+                str(one.median()),
+            )
+            for barrier, one in zip(self.barriers, self.measured, strict=True)
+        ]
+        return text.sections(
+            f"Size scan of {type(self.measured[0].chain).__name__}, with seed {self.seed}",
+            text.table([("model", "beta", "barrier", "censored", "median steps"), *rows]),
+            text.table([("slope", str(self.slope)), ("intercept", str(self.intercept))]),
+            text.notes([
+                "The line is E log τ against the annealed barrier, with log τ taken as normal where runs are censored. "
+                "Its 95% intervals are over instances, and assume that a line fits."
+            ]),
+        )  # fmt: skip
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import layouts, scans
+
+        first, last = self.measured[0].subject.model, self.measured[-1].subject.model
+        return layouts.grid(f"From {first}\nto {last}", lambda axes: scans.sizes(axes, self))

@@ -1,0 +1,83 @@
+import math
+
+import numpy as np
+import pytest
+
+import mcmc_barriers as mb
+from mcmc_barriers.measure.rare import rare_hitting
+from tests import oracle
+
+
+@pytest.fixture
+def no_direct_runs(monkeypatch):
+    monkeypatch.setattr(rare_hitting, "_DIRECT_SHARE", 1e-7)
+
+
+@pytest.mark.parametrize("row", oracle.reference("noiseless")[:2], ids=oracle.label)
+def test_noiseless_reference_times(row, seed, no_direct_runs):
+    instance, chain = oracle.noiseless(oracle.model_of(row)), mb.Metropolis(row["beta"])
+    result = mb.rare_hitting_time(
+        instance, chain, target=row["target"], start=mb.Well(row["well"]), accuracy=0.1, seed=seed
+    )
+    assert result.stderr < 0.1
+    assert result.log_mean == pytest.approx(row["log_mean"], abs=5 * result.stderr)
+
+
+def scores(seed):
+    for index, (model, chain, target) in enumerate(
+        [
+            (mb.RademacherTensor(14, 0.0, 3), mb.Glauber(2.0), 1),
+            (mb.RademacherTensor(14, 0.0, 2), mb.Metropolis(2.5), 1),
+            (mb.SparsePCA(18, 6, 0.0), mb.Metropolis(2.0), 1),
+        ]
+        * 3
+    ):
+        instance, start = model.draw(index), mb.Well(0.12)
+        result = mb.rare_hitting_time(instance, chain, target=target, start=start, seed=9 * seed + index, workers=1)
+        yield (result.log_mean - math.log(mb.exact(instance, chain).mean_hitting_time(target, start))) / result.stderr
+
+
+def test_noisy_instances_against_the_exact_solver(seed, no_direct_runs):
+    z = np.array(list(scores(seed)))
+    assert np.isnan(z).sum() <= 2
+    assert np.nanmax(np.abs(z)) < 5
+    assert 0.25 < np.sqrt(np.nanmean(z**2)) < 2.2
+
+
+def test_a_broken_rule_misses_the_exact_times(seed, no_direct_runs, overheated):
+    assert any(abs(z) > 5 for z in scores(seed))
+
+
+@pytest.mark.parametrize("row", oracle.reference("instances"), ids=oracle.label)
+def test_cold_reference_rows_are_right_or_unreliable(row, seed):
+    run = row["runs"][2]
+    result = mb.rare_hitting_time(
+        oracle.instance_of(row),
+        mb.Metropolis(run["beta"]),
+        target=row["target"],
+        start=mb.Well(row["well"]),
+        budget=2e9,
+        seed=seed,
+    )
+    if result.reliable:
+        assert result.log_mean == pytest.approx(math.log(run["mean_from_well"]), abs=5 * result.stderr)
+    else:
+        assert math.isnan(result.log_mean)
+        assert result.reason in " ".join(str(result).split())
+
+
+def test_frozen_noise_is_not_reliable(seed):
+    result = mb.rare_hitting_time(
+        mb.SparsePCA(1000, 16, 5.0).draw(0), mb.Metropolis(30), target=0.5, budget=2e9, seed=seed
+    )
+    assert not result.reliable
+    assert math.isnan(result.mean().value)
+
+
+def test_the_result_does_not_depend_on_the_workers(no_direct_runs):
+    one, three = (
+        mb.rare_hitting_time(mb.SparsePCA(60, 8, 1.0), mb.Metropolis(1), target=1, instances=2, seed=0, workers=count)
+        for count in (1, 3)
+    )
+    assert one.reliable
+    assert one.to_dict() == three.to_dict()

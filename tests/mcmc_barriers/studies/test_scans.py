@@ -1,0 +1,74 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import mcmc_barriers as mb
+from mcmc_barriers.studies.size_scan import fit_line
+from tests import oracle
+
+MODEL = mb.SparsePCA(12, 4, 2.0)
+
+
+def test_a_scan_finds_the_exact_fastest_temperature(seed):
+    instance, betas = mb.RademacherTensor(10, 3.0).draw(3), np.array([0, 0.5, 1, 2, 3, 4, 6])
+    found = mb.scan(instance, betas=betas[::-1], target=1, chains=4000, budget=3e10, seed=seed)
+    solved = [mb.exact(instance, mb.Metropolis(beta)) for beta in betas]
+    times = np.unique(np.geomspace(1, 1e7, 1500).astype(int))
+    medians = [times[np.searchsorted(one.hitting_cdf(times, 1), 0.5)] for one in solved]
+    np.testing.assert_allclose([median.value for median in found.medians], medians, rtol=0.3)
+    assert 0 < found.fastest.low < betas[np.argmin(medians)] < found.fastest.high < math.inf
+    assert found.points[2].overlap_from_planted.value == pytest.approx(
+        np.exp(solved[2].log_probs) @ solved[2].overlaps, abs=0.01
+    )
+
+
+def test_temperatures_share_their_instances():
+    found = mb.scan(MODEL, bayes=[0.5, 1], rule=mb.Glauber, target=1, instances=8, budget=1e9, seed=0)
+    assert [point.measured.chain for point in found.points] == [mb.Glauber(1.0), mb.Glauber(2.0)]
+    assert len({point.measured.subject.instance_seeds for point in found.points}) == 1
+    assert "outside the scan" in found.fastest.note
+
+
+def test_censored_medians_name_no_fastest_temperature():
+    found = mb.scan(mb.SparsePCA(200, 10, 1.0), betas=[1, 2], target=1, instances=8, max_steps=10, budget=1e8, seed=0)
+    assert str(found.fastest).startswith("unknown")
+
+
+def test_the_fit_respects_censoring_and_instances(seed):
+    random, x, units = np.random.default_rng(seed), np.repeat([1.0, 2, 3, 4], 200), np.repeat(np.arange(160), 5)
+    covered, naive = [], []
+    for _ in range(200):
+        y = 2 + 1.5 * x + random.normal(0, 0.8, 160)[units] + random.normal(0, 0.6, 800)
+        values, errors = fit_line(x, np.minimum(y, 7), y > 7, units)
+        covered.append(abs(values[1] - 1.5) < 1.98 * errors[1])
+        naive.append(np.polyfit(x, np.minimum(y, 7), 1)[0])
+    assert stats.binomtest(int(sum(covered)), 200, 0.95).pvalue > oracle.SIGNIFICANCE
+    assert np.mean(naive) < 1.3
+
+
+def test_log_time_rises_with_the_barrier(seed):
+    models = [mb.SparsePCA(n, 4, 0.0) for n in (10, 14, 20)]
+    found = mb.scan_sizes(models, beta=0, target=1, instances=300, max_steps=3000, seed=seed)
+    # With no signal and no temperature, the barrier is the fall of the prior and τ is about the number of states.
+    laws = [stats.hypergeom.logpmf(np.arange(5), model.n, 4, 4) for model in models]
+    np.testing.assert_allclose(found.barriers, [law.max() - law[-1] for law in laws])
+    assert found.measured[-1].censored.mean() > 0.4
+    assert found.slope.value == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mb.scan(MODEL, target=1), "exactly one of betas and bayes"),
+        (lambda: mb.scan(MODEL, target=1, betas=2.0), "betas must be a list"),
+        (lambda: mb.scan(MODEL, target=1, betas=[1, 1]), "two different"),
+        (lambda: mb.scan(MODEL, target=1, betas=[1, math.inf]), "beta must be finite"),
+        (lambda: mb.scan(MODEL, target=1, betas=[1, 2], rule=mb.Metropolis(1)), "rule must be the class"),
+        (lambda: mb.scan_sizes([MODEL, MODEL], target=1, beta=1), "must differ"),
+    ],
+)
+def test_bad_input_names_its_cause(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
