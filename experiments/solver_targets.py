@@ -112,7 +112,7 @@ def profiles() -> Rows:
 
 
 def rare_events() -> Rows:
-    instance, chain, found = mb.SparsePCA(1000, 16, 15.0).draw(0), mb.Metropolis(2.6), []
+    instance, chain, found = mb.SparsePCA(1000, 16, 17.0).draw(0), mb.Metropolis(2.6), []
     (taken,) = medians(
         lambda: found.append(mb.rare_hitting_time(instance, chain, target=0.5, accuracy=0.1, **QUIET)), rounds=3
     )

@@ -51,7 +51,9 @@ class RareHittingTime(Result):
         if not self.subject.averaged:
             return float(self.stderrs[0])
         shares = np.exp(self.log_means - self.log_mean)
-        return float(shares.std(ddof=1) / math.sqrt(len(shares))) if len(shares) > 1 else math.inf
+        if self.reliable and math.isinf(self.log_interval().high):
+            return math.inf
+        return float(shares.std() / math.sqrt(max(len(shares) - 1, 1)))
 
     def log_interval(self) -> Estimate:
         """log E τ with its 95% interval, which over instances is skewed."""
