@@ -30,14 +30,16 @@ _WINDOW_BYTES = 2**23
 class Engine:
     """Chains with one rule on one landscape, at one inverse temperature or at a ladder of them.
 
-    `precise` asks for the widest couplings. `auxiliary` is for chains whose clock nobody reads: they
-    use boosted moves, never jump, and track energies finely enough to reweight. Tests can force
-    one `method`, which changes no result, or a `patience`, which changes no law.
+    `precise` asks for the widest couplings, and `fine` for energies tracked at the couplings' full
+    precision. `auxiliary` is for chains whose clock nobody reads: they are fine, use boosted moves
+    and never jump. Tests can force one `method`, which changes no result, or a `patience`, which
+    changes no law.
     """
 
     def __init__(
         self, landscape: Landscape, beta: float | Sequence[float] | Array, glauber: bool, *,
-        precise: bool = False, auxiliary: bool = False, method: str | None = None, patience: int | None = None,
+        precise: bool = False, fine: bool = False,
+        auxiliary: bool = False, method: str | None = None, patience: int | None = None,
     ) -> None:  # fmt: skip
         tensor = landscape.tensor
         self.landscape, self.betas, self._glauber, self._auxiliary = (
@@ -49,7 +51,7 @@ class Engine:
         self.dtype: Any = tensor.narrowest(np.inf if precise else float(self.betas.max()) * landscape.unit)
         self.scale = tensor.scale(self.dtype)
         self._units_per_energy = self.scale / landscape.unit
-        self._methods = methods(tensor, self.dtype, self.betas[-1] * landscape.unit, auxiliary, method)
+        self._methods = methods(tensor, self.dtype, self.betas[-1] * landscape.unit, auxiliary or fine, method)
         self._prices = np.array([one.prices for one in self._methods])
         jump = self._prices[:, JUMPS].min()
         # A patience that varies must be at least a block, or results would depend on where blocks end.

@@ -15,6 +15,7 @@ from chains.randomness import decay, is_negative, log, unit_interval
 
 # These stand in for temperatures of infinity and zero, so that no product is undefined.
 _HOTTEST, _COLDEST = 1e100, 1e-100
+_HALF_STEP = 2.0**-26
 
 
 class Rules(NamedTuple):
@@ -43,7 +44,9 @@ def prepare_thresholds(rules: Rules, rung: int, bits: Lanes, thresholds: Array, 
         threshold = fma(convert(log((2.0 - uniform) / uniform), np.float64), temperature, rules.tie)
         store(thresholds, at, where(is_negative(bits), 0.0 - threshold, threshold))
     else:
-        store(thresholds, at, fma(convert(log(uniform), np.float64), -temperature, rules.tie))
+        # A uniform number can round to 1, and a threshold of zero would reject a move even at beta = 0.
+        least = rules.tie + temperature * _HALF_STEP
+        store(thresholds, at, fma(convert(log(uniform), np.float64), -temperature, least))
 
 
 @inline

@@ -58,8 +58,8 @@ def checked_engine(instance: Instance, beta: float | Array, glauber: bool, **opt
     return engine
 
 
-def engine_for(instance: Instance, chain: Chain, *, precise: bool = False) -> Engine:
-    return checked_engine(instance, chain.beta, isinstance(chain, Glauber), precise=precise)
+def engine_for(instance: Instance, chain: Chain, **options: bool) -> Engine:
+    return checked_engine(instance, chain.beta, isinstance(chain, Glauber), **options)
 
 
 class Ensemble:

@@ -63,7 +63,7 @@ def test_every_energy_on_supports_gives_the_same_chain(order, method, observed):
 @pytest.mark.parametrize("patience", [3, 10**9])
 @pytest.mark.parametrize("model", [mb.SparsePCA(600, 20, 2.0), mb.RademacherTensor(600, 2.0, 2)], ids=str)
 def test_high_bytes_with_corrections_decide_as_the_whole_couplings_do(model, patience):
-    beta, steps = 20.0 if model.spins else 4.0, np.arange(1, 5) * 25_000
+    beta, steps = 20.0 if model.spins else 3.0, np.arange(1, 5) * 25_000
     halves, whole = (run(model.draw(0), beta, steps, method=name, patience=patience)[2] for name in ("split", "fields"))
     np.testing.assert_array_equal(halves.states, whole.states)
     assert (halves.tracked != whole.tracked).any()
@@ -110,6 +110,11 @@ def test_tracked_energy_has_no_drift_at_all(model):
     engine.advance(Runs.start(runs.key, runs.states), 0, Pool(), log=fresh)
     assert runs.accepted.min() > steps / 2
     np.testing.assert_array_equal(log.tracked, fresh.tracked)
+
+
+def test_metropolis_at_beta_zero_accepts_every_one_of_many_proposals():
+    steps = 10**8
+    assert run(mb.RademacherTensor(10, 1.0, 1).draw(0), 0.0, [steps])[1].accepted.tolist() == [steps, steps]
 
 
 @pytest.mark.parametrize("boundary", [2**31, 2**32, 2**53])

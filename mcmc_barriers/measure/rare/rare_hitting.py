@@ -33,8 +33,10 @@ class _One(NamedTuple):
     reason: str = ""
 
 
-def _simulate(instance: Instance, passage: Passage, accuracy: float, budget: float, seed: int, pool: Pool) -> _One:
-    """Direct runs, which assume nothing. They give no answer unless all of them hit."""
+def _simulate(
+    instance: Instance, passage: Passage, accuracy: float, budget: float, seed: int, shooter: Shooter, pool: Pool
+) -> _One:
+    """Direct runs. They give no answer unless all of them hit, and no trap is found that they missed."""
     chains = int(np.clip(2 / accuracy**2, 200, 10**5))
     passages = Passages(Ensemble(instance, None, 0, seed), passage, chains, budget, pool)
     passages.spend_budget()
@@ -43,7 +45,9 @@ def _simulate(instance: Instance, passage: Passage, accuracy: float, budget: flo
     if not progress.runs.stopped.all() or (outcome and outcome.problem) or not steps.any():
         return _One(passages.work)
     stderr = float(steps.std(ddof=1) / steps.mean() / math.sqrt(chains))
-    return _One(passages.work, math.log(steps.mean()), stderr) if stderr <= 2 * accuracy else _One(passages.work)
+    if stderr > 2 * accuracy or not shooter.vouches_for(steps):
+        return _One(passages.work)
+    return _One(passages.work + shooter.work, math.log(steps.mean()), stderr)
 
 
 def rare_hitting_time(
@@ -83,12 +87,14 @@ def rare_hitting_time(
 
     def measure(index: int) -> _One:
         one, own_seed = ensemble.instance(index), ensemble.seed(index)
-        direct = _simulate(one, Passage(chain, starter, first, None), wanted, _DIRECT_SHARE * share, own_seed, pool)
+        shooter = Shooter(one, chain, first, share, derive_seed(own_seed, Purpose.PROFILE), pool)
+        direct = _simulate(
+            one, Passage(chain, starter, first, None), wanted, _DIRECT_SHARE * share, own_seed, shooter, pool
+        )
         if not math.isnan(direct.log_mean):
             return direct
         if least_profile_work(one, chain) > share / 4:
             return _One(direct.work, reason="the budget is too small for a profile")
-        shooter = Shooter(one, chain, first, share, derive_seed(own_seed, Purpose.PROFILE), pool)
         try:
             found = shooter.cross(starter, wanted)
         except Unreliable as failure:

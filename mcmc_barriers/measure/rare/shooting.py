@@ -1,9 +1,10 @@
 """The mean time over a barrier, from the flow across it and short runs of the real chain.
 
-Call the levels up to the heaviest one below the barrier the core. The chain leaves the core for
-the barrier's cut at the rate F·b, where F is the stationary flow across the cut and b is the share
-of crossings that come straight from the core. Such a crossing reaches the target with chance f, and
-is decided after d steps on average. So with m the mass that is on its way from the core,
+Take the heaviest level below the barrier, and call the states up to that level that are at least as
+deep as its typical one the core. The chain leaves the core for the barrier's cut at the rate F·b,
+where F is the stationary flow across the cut and b is the share of crossings that come straight
+from the core. Such a crossing reaches the target with chance f, and is decided after d steps on
+average. So with m the mass that is on its way from the core,
 
     mean time from the core = (m / (F b) + d) / f.
 
@@ -21,10 +22,11 @@ from chains.pool import Pool
 from chains.randomness import derive_key
 from chains.runs import Log, Runs
 from mcmc_barriers.arguments import MOST_STEPS
-from mcmc_barriers.measure.ladders import Samples
+from mcmc_barriers.measure.ladders import Samples, freezing_beta, spread_within_levels
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS, Limits, Profiler
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Starter
+from mcmc_barriers.measure.streaming import count_states
 from mcmc_barriers.measure.subjects import engine_for
 from mcmc_barriers.measure.wells import PILOT_DRAWS, mixing_problem, spread_states
 from mcmc_barriers.models.dynamics import Chain
@@ -34,6 +36,12 @@ from mcmc_barriers.results.records import Array
 _PROFILE_SHARE, _SHOTS_SHARE, _CHECK_SHARE = 0.6, 0.25, 0.05
 _STATES_BYTES = 2**26
 _CHECKED = 8 * LADDERS
+_SUSPECTS = 1024
+"""How many states are tried as traps that the runs might have missed."""
+_TAIL_REACH = 3
+_MOST_MISSED = 0.3
+_DEPTH_SLACK = 0.5
+"""In nats of Gibbs weight."""
 _LEAST_SUCCESSES = 30
 _QUICK = 0.3
 """The longest that the test of mixing may run, as a share of the mean time. It spans 16 times what it allows."""
@@ -61,7 +69,7 @@ class Shooter:
             pool,
         )
         self._engine, self._space, self._levels = (
-            engine_for(instance, chain),
+            engine_for(instance, chain, fine=True),
             instance.landscape.space,
             instance.model.levels,
         )
@@ -75,10 +83,10 @@ class Shooter:
         self._streams += 1
         return Runs.start(derive_key(self._seed, 0, 0, self._streams), states.copy())
 
-    def _shoot(self, states: Array, low: int, high: int, what: str) -> tuple[Array, Array]:
-        """Run each state until its level is at most `low` or at least `high`. Give which went high, and when."""
+    def _shoot(self, states: Array, core: Array | float, high: int, what: str) -> tuple[Array, Array]:
+        """Run each state until it meets the goal `core` or reaches level `high`. Give which went high, and when."""
         runs, levels = self._runs(states), self._levels.of_matches
-        goal, limit = np.where((levels <= low) | (levels >= high), -np.inf, np.inf), self._budget * _SHOTS_SHARE
+        goal, limit = np.where(levels >= high, -np.inf, core), self._budget * _SHOTS_SHARE
         # A few runs may take far more than their share, but not all of them.
         for share in 2, 32, 512:
             self._engine.advance(runs, MOST_STEPS, self._pool, goal=goal, work_limit=share * limit / len(states))
@@ -93,6 +101,36 @@ class Shooter:
             raise Unreliable(f"some runs {what} were trapped, so the overlap does not describe the bottleneck")
         return self._level(runs.states) >= high, runs.clock.astype(float)
 
+    def _core(self, found: Samples, level: int) -> Array:
+        """The goal of being in the core. Shallow states do not count: they can be far from the well's mass."""
+        energies = found.energies[:, -1][self._levels.of_matches[found.matches[:, -1]] == level]
+        if not len(energies):
+            raise Unreliable("no sample lay at the bottom of the well")
+        goal = self._engine.energy_goal(float(np.median(energies)) + _DEPTH_SLACK / max(self._chain.beta, 1e-100))
+        return np.where(self._levels.of_matches <= level, goal, np.inf)
+
+    def _scattered(self) -> Array:
+        """Uniform states at all the levels short of the target."""
+        return spread_states(self._space, self._levels.matches_in(range(self._first)), _SUSPECTS, self._seed + 1)
+
+    def vouches_for(self, steps: Array) -> bool:
+        """Whether direct runs with these times can be trusted not to have missed a rare, deep trap."""
+        states, landscape = self._scattered(), self._instance.landscape
+        spread = spread_within_levels(self._space.matches(states), landscape.energies(states))
+        # Frozen noise is full of such traps, and a search finds them only among few states.
+        if (
+            self._chain.beta > freezing_beta(self._instance, spread)
+            and count_states(self._instance.model) > 4 * _SUSPECTS
+        ):
+            return False
+        try:
+            return bool(
+                self._shoot(states, np.inf, self._first, "")[1].max()
+                <= _TAIL_REACH * steps.max() + len(self._levels) * self._space.slots
+            )
+        except Unreliable:
+            return False
+
     def _moved(self, states: Array, upward: bool) -> Array:
         """Each state after a uniform move up a level, or down one."""
         space, moved = self._space, states.copy()
@@ -106,7 +144,9 @@ class Shooter:
             state[slot] = site
         return moved
 
-    def _crossings(self, found: Samples, cut: int, upward: bool, count: int) -> tuple[Array, Array, Array]:
+    def _crossings(
+        self, found: Samples, cut: int, upward: bool, count: int, log_acceptance: float
+    ) -> tuple[Array, Array, Array]:
         """Moves across the cut in proportion to their flow: the states below, those above, and their ladders."""
         ladders, draws = np.nonzero(self._levels.of_matches[found.matches[:, -1]] == cut + (not upward))
         if len(np.unique(ladders)) < LADDERS / 2:
@@ -115,6 +155,9 @@ class Shooter:
         distinct, energies = found.states[ladders, -1, draws], self._instance.landscape.energies
         before, after = distinct[tried], self._moved(distinct[tried], upward)
         log_weights = self._chain.log_acceptance(energies(after) - energies(distinct)[tried])
+        # The profile's flow uses every temperature, so it also sees rare states that are easy to cross from.
+        if abs(np.logaddexp.reduce(log_weights) - math.log(len(tried)) - log_acceptance) > _MOST_MISSED:
+            raise Unreliable("the flow at the barrier passes through states too rare to sample")
         weights = np.exp(log_weights - np.logaddexp.reduce(log_weights))
         chosen = self._random.choice(len(tried), count, p=weights / weights.sum())
         return (before if upward else after)[chosen], (after if upward else before)[chosen], ladders[tried][chosen]
@@ -174,13 +217,15 @@ class Shooter:
         )
         if np.isnan(flows[cut]):
             raise Unreliable("the flow across the barrier could not be measured")
-        core = int(masses[: cut + 1].argmax())
         log_waits = np.logaddexp.reduce(np.vstack([masses, fields["replicates"]])[:, : cut + 1], axis=1)
         log_waits -= np.append(flows[cut], fields["flow_replicates"][:, cut])
 
         found = profiler.states(_STATES_BYTES)
+        core = self._core(found, int(masses[: cut + 1].argmax()))
         count = int(np.clip(24 / accuracy**2, 512, 10**5))
-        below, above, ladders = self._crossings(found, cut, proposed[0][cut] < proposed[1][cut], count)
+        below, above, ladders = self._crossings(
+            found, cut, proposed[0][cut] < proposed[1][cut], count, flows[cut] - np.minimum(*proposed)[cut]
+        )
         direct = ~self._shoot(below, core, cut + 1, "back from the barrier")[0]
         arrived, durations = (
             self._shoot(above[direct], core, first, "on from the barrier")
@@ -205,16 +250,13 @@ class Shooter:
         outbound = 1 - self._shoot(relaxed, core, cut + 1, "in the well")[0].mean()
         with np.errstate(divide="ignore"):
             log_cycles = np.logaddexp(log_waits + np.log(outbound * crossings), np.log(steps)) - np.log(successes)
-        beyond = (self._levels.of_matches[found.matches[:, -1]] > cut) & (
-            self._levels.of_matches[found.matches[:, -1]] < first
-        )
-        if beyond.any():
-            states = found.states[:, -1][beyond]
-            longest = self._shoot(self._random.permutation(states)[:_CHECKED], core, first, "beyond the barrier")[
-                1
-            ].max()
-            if longest > 10 * durations.max() and math.log(longest / _QUICK) > log_cycles[0]:
-                raise Unreliable("states beyond the barrier hold the chain for longer than any sampled crossing took")
+        # What the formula leaves out is of the order of the longest delay in getting back to the core.
+        short = self._levels.of_matches[found.matches] < first
+        suspects = np.vstack([self._random.permutation(found.states[short])[:_SUSPECTS], self._scattered()])
+        longest = self._shoot(suspects, core, first, "from all over the space")[1].max()
+        delay = max(longest - _TAIL_REACH * durations.max(), 0) * math.exp(-min(log_cycles[0], 700))
+        if delay > _QUICK:
+            raise Unreliable("some states away from the well hold the chain for too long beside the mean time")
 
         started = starter.draw(instance, _CHECKED, self._seed, self._pool, self._budget * _CHECK_SHARE)
         if started.equilibration and started.equilibration.problem:
@@ -228,5 +270,8 @@ class Shooter:
             + (shares.var() / shares.mean() ** 2 + (1 - outbound) / outbound) / _CHECKED
         )
         return Crossing(
-            float(log_cycles[0] + math.log(shares.mean())), math.sqrt(variance), cut, float(successes[0] / crossings[0])
+            float(log_cycles[0] + math.log(shares.mean())),
+            math.sqrt(variance + delay**2),
+            cut,
+            float(successes[0] / crossings[0]),
         )

@@ -81,3 +81,22 @@ def test_the_result_does_not_depend_on_the_workers(no_direct_runs):
     )
     assert one.reliable
     assert one.to_dict() == three.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("snr", "order", "beta", "instance_seed", "target"),
+    [
+        (4.4065, 3, 17.8, 182712, 0.5),
+        (4.186, 3, 20.5, 198825, 1),
+        (3.22, 3, 21.5, 903115, 1),
+        (4.249, 4, 24.0, 191743, 1),
+        (1.85, 3, 8.7, 829918, 0.5),
+        (1.988, 4, 7.5, 637355, 1),
+    ],
+)
+def test_a_rare_deep_trap_is_counted_or_reported(snr, order, beta, instance_seed, target, seed):
+    # Most of each mean comes from one deep state, which few runs fall into or which is cut off from its own level.
+    instance, chain, start = mb.RademacherTensor(11, snr, order).draw(instance_seed), mb.Metropolis(beta), mb.Well(0.1)
+    result = mb.rare_hitting_time(instance, chain, target=target, start=start, accuracy=0.1, budget=2e9, seed=seed)
+    expected = math.log(mb.exact(instance, chain).mean_hitting_time(target, start))
+    assert not result.reliable or abs(result.log_mean - expected) < 5 * result.stderr
