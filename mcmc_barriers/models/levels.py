@@ -44,6 +44,11 @@ class Levels:
     def __len__(self) -> int:
         return len(self.levels)
 
+    @property
+    def log_down(self) -> Array:
+        """For each cut between levels, the log chance that a proposal from above goes down across it."""
+        return np.asarray(self.log_up[:-1] - np.diff(self.log_probs))
+
     def lowest(self, count: int) -> "Levels":
         """The first levels alone. Higher numbers of matches have no mass."""
         kept = (array[:count] for array in (self.levels, self.overlaps, self.log_probs, self.log_up))

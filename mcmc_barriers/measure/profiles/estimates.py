@@ -22,7 +22,7 @@ def _flows(levels: Levels, chain: Chain, draws: Draws, reweighter: Reweighter, m
     The flow up a cut equals the flow down. It is measured from the side whose proposals are accepted
     more often, where the accepted ones are not rare.
     """
-    log_proposals = levels.log_up[:-1] + np.diff(-levels.log_probs), levels.log_up[:-1]
+    log_proposals = levels.log_down, levels.log_up[:-1]
     sides, upward = (slice(1, None), slice(-1)), masses[:-1] + log_proposals[1] < masses[1:] + log_proposals[0]
     found = []
     for direction, (side, log_proposal) in enumerate(zip(sides, log_proposals, strict=True)):

@@ -56,8 +56,7 @@ def least_profile_work(instance: Instance, chain: Chain) -> float:
 def _log_shares(instance: Instance) -> Array:
     """How to share the time among levels. Errors are least with more where moves across are rarely proposed."""
     levels = instance.model.levels
-    log_down = levels.log_up[:-1] - np.diff(levels.log_probs)
-    slowest = np.minimum(levels.log_up[:-1] + instance.landscape.space.boost, log_down)
+    slowest = np.minimum(levels.log_up[:-1] + instance.landscape.space.boost, levels.log_down)
     return np.asarray(-np.minimum(np.append(slowest, slowest[-1]), np.append(slowest[0], slowest)) / 2)
 
 

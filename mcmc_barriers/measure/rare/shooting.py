@@ -60,19 +60,10 @@ class Crossing(NamedTuple):
 
 class Shooter:
     def __init__(self, instance: Instance, chain: Chain, first: int, budget: float, seed: int, pool: Pool) -> None:
-        self._instance, self._chain, self._first, self._budget, self._seed, self._pool = (
-            instance,
-            chain,
-            first,
-            budget,
-            seed,
-            pool,
-        )
-        self._engine, self._space, self._levels = (
-            engine_for(instance, chain, fine=True),
-            instance.landscape.space,
-            instance.model.levels,
-        )
+        self._instance, self._chain, self._first = instance, chain, first
+        self._budget, self._seed, self._pool = budget, seed, pool
+        self._engine = engine_for(instance, chain, fine=True)
+        self._space, self._levels = instance.landscape.space, instance.model.levels
         self._random, self._streams = np.random.default_rng(seed), 0
         self.work = 0.0
 
@@ -166,28 +157,17 @@ class Shooter:
         """Check that the real chain, kept below the cut, forgets its state in time; return where it ends."""
         space, levels = self._space, self._levels
         at = levels.of_matches[found.matches[:, -1]].ravel()
-        weights = np.where(
-            at <= cut,
-            np.exp(masses - masses[: cut + 1].max(), where=np.arange(len(masses)) <= cut, out=np.zeros(len(masses)))[
-                at
-            ],
-            0,
-        )
-        weights /= np.bincount(at)[at]
+        weights = np.exp(np.where(at <= cut, masses[at] - masses[: cut + 1].max(), -np.inf)) / np.bincount(at)[at]
         gibbs = found.states[:, -1].reshape(len(at), -1)[
             self._random.choice(len(at), LADDERS // 2, p=weights / weights.sum())
         ]
         allowed = levels.matches_in(range(cut + 1))
         runs = self._runs(np.vstack([gibbs, spread_states(space, allowed, LADDERS // 2, self._seed)]))
-        rules, length, limit = (
-            self._engine.rules(np.where(allowed, 0, -np.inf)),
-            32 * max(space.slots, 8),
-            self._budget * _CHECK_SHARE,
-        )
+        rules = self._engine.rules(np.where(allowed, 0, -np.inf))
+        length, limit = 32 * max(space.slots, 8), self._budget * _CHECK_SHARE
         while length <= min(longest, MOST_STEPS / 2):
-            log = Log.empty(
-                space, length + length // PILOT_DRAWS * np.arange(1, PILOT_DRAWS + 1), LADDERS, ("tracked", "states")
-            )
+            steps = length + length // PILOT_DRAWS * np.arange(1, PILOT_DRAWS + 1)
+            log = Log.empty(space, steps, LADDERS, ["states"])
             self._engine.advance(runs, 2 * length, self._pool, rules=rules, log=log, work_limit=limit / LADDERS)
             if runs.clock.min() < 2 * length:
                 break
@@ -207,14 +187,9 @@ class Shooter:
         if fields["reason"]:
             raise Unreliable(f"the profile is not reliable: {fields['reason']}")
         masses, flows = fields["log_probs"], fields["log_flows"]
-        log_up, log_down = (
-            self._levels.log_up[:first],
-            self._levels.log_up[:first] - np.diff(self._levels.log_probs[: first + 1]),
-        )
-        proposed = masses[:-1] + log_up, masses[1:] + log_down
-        cut = int(
-            (np.logaddexp.accumulate(masses[:-1]) - np.where(np.isnan(flows), np.minimum(*proposed), flows)).argmax()
-        )
+        proposed = masses[:-1] + self._levels.log_up[:first], masses[1:] + self._levels.log_down[:first]
+        known_or_most = np.where(np.isnan(flows), np.minimum(*proposed), flows)
+        cut = int((np.logaddexp.accumulate(masses[:-1]) - known_or_most).argmax())
         if np.isnan(flows[cut]):
             raise Unreliable("the flow across the barrier could not be measured")
         log_waits = np.logaddexp.reduce(np.vstack([masses, fields["replicates"]])[:, : cut + 1], axis=1)
