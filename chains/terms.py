@@ -52,7 +52,7 @@ def list_terms(source: Source, slots: int, scale: float) -> Terms:
         np.searchsorted(rows[:, 0], np.arange(slots + 1)),
         *(aligned_zeros(length, dtype) for dtype in (np.uint64, np.float64, np.int32)),
     )
-    terms.slots[:, :count], terms.slots[0, count:] = rows[:, :positions].T, _PADDING
+    terms.slots[:, :count], terms.slots[:, count:] = rows[:, :positions].T, _PADDING
     terms.strides[:count] = (rows == _EMPTY) @ source.strides
     terms.weights[:count] = source.weights(rows) * scale
     terms.copies[:count] = (rows == _EMPTY).sum(axis=1)

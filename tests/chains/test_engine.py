@@ -10,6 +10,7 @@ from chains.engine import Engine
 from chains.pool import Pool
 from chains.randomness import derive_key
 from chains.runs import JUMPS, Log, Runs
+from chains.terms import list_terms
 from tests import oracle, strategies
 
 
@@ -167,3 +168,9 @@ def test_data_that_no_width_resolves_are_refused():
     data[0, 1] = 1e30
     with pytest.raises(ValueError, match="largest entry"):
         mb.sample(mb.SparsePCA(150, 12, 3.0).observe(data), mb.Metropolis(1.0), steps=10)
+
+
+def test_padding_terms_belong_to_no_slot():
+    # One that followed a slot would carry its address out of the table, chain by chain.
+    terms = list_terms(mb.SparsePCA(9, 3, 1.0, 3).draw(0).landscape.tensor.source, 3, 1.0)
+    assert not np.isin(terms.slots[:, terms.ends[-1] :], range(3)).any()
