@@ -114,7 +114,18 @@ class Tensor:
     def _float_error(self) -> float:
         return 0.0
 
+    @cached_property
+    def _latest(self) -> dict[Any, Couplings]:
+        return {}
+
     def couplings(self, dtype: Any) -> Couplings:
+        """Those of the latest width are kept."""
+        if dtype not in self._latest:
+            self._latest.clear()
+            self._latest[dtype] = self._make_couplings(dtype)
+        return self._latest[dtype]
+
+    def _make_couplings(self, dtype: Any) -> Couplings:
         # A field gathers terms from every site of the state, and from the field's own sites.
         terms = term_count(self.space.slots + self.order, self.order)
         narrow = dtype == np.int16 and terms * np.iinfo(np.int16).max < np.iinfo(np.int32).max
@@ -129,7 +140,7 @@ class DrawnTensor(Tensor):
 
     @cached_property
     def source(self) -> Source:
-        return noise(self.key, self.order)
+        return noise(self.key, self.order, self.space.signed)
 
     @property
     def largest(self) -> float:
@@ -158,8 +169,8 @@ class GivenTensor(Tensor):
 
     @cached_property
     def centre(self) -> float:
-        """On supports a constant shifts every state's energy alike, so it is not worth any bits."""
-        return 0.0 if self.space.spins else float(np.median(_thinned(self.data)))
+        """On unsigned supports a constant shifts every state's energy alike, so it is not worth any bits."""
+        return 0.0 if self.space.spins or self.space.signed else float(np.median(_thinned(self.data)))
 
     @cached_property
     def _coefficients(self) -> Array:
@@ -172,7 +183,7 @@ class GivenTensor(Tensor):
 
     @cached_property
     def source(self) -> Source:
-        return table(self._coefficients)
+        return table(self._coefficients, self.space.signed)
 
     @cached_property
     def largest(self) -> float:
@@ -205,7 +216,7 @@ class GivenTensor(Tensor):
         scaled = self._coefficients * scale
         whole = np.floor(scaled)
         scaled -= whole
-        return table(whole.astype(dtype) + (symmetrise(bits, np.add) < scaled * 2.0**32)), 1.0
+        return table(whole.astype(dtype) + (symmetrise(bits, np.add) < scaled * 2.0**32), self.space.signed), 1.0
 
 
 def _thinned(tensor: Array) -> Array:

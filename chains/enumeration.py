@@ -14,7 +14,7 @@ import numpy as np
 
 from chains import tuples
 from chains.compiled import Array, inline, kernel
-from chains.landscape import Landscape
+from chains.landscapes.base import Landscape
 from chains.sources import look_up
 
 BLOCK = 2**18
@@ -69,25 +69,32 @@ def _fill_subsets(indices: Array, size: int, table: Array, out: Array) -> None:
 
 
 @kernel
-def _fill_neighbours(subsets: Array, table: Array, out: Array) -> None:
-    size, n = subsets.shape[1], len(table) - 1
+def _fill_neighbours(
+    subsets: Array, signs: Array, signed: int, table: Array, removed: Array, added: Array, free: Array, out: Array
+) -> None:
+    """Swap each row of `removed` slots for each row of `added` places among the free sites, with all signs."""
+    (_, size), count = subsets.shape, removed.shape[1]
     for row in range(len(subsets)):
-        chosen, filled = subsets[row], 0
-        for leaving in range(size):
-            # Sweep the entering site downward. The rank of the others changes as it passes each.
-            rank, above = 0, 0
-            for slot in range(size):
-                if slot != leaving:
-                    rank += table[chosen[slot], size - 1 - slot + (slot > leaving)]
-            slot = 0
-            for site in range(n - 1, -1, -1):
-                if slot < size and chosen[slot] == site:
-                    if slot != leaving:
-                        rank += table[site, size - above] - table[site, size - above - 1]
-                        above += 1
-                    slot += 1
-                else:
-                    out[row, filled] = rank + table[site, size - above]
+        chosen, filled, slot = subsets[row], 0, size - 1
+        for site in range(len(table) - 1):
+            if slot >= 0 and chosen[slot] == site:
+                slot -= 1
+            else:
+                free[site - (size - 1 - slot)] = site
+        for leaving in removed:
+            for entering in added:
+                for new_signs in range(1 << count * signed):
+                    rank = bits = slot = taken = 0
+                    skipped = count - 1
+                    for position in range(size):
+                        while skipped >= 0 and slot == leaving[skipped]:
+                            slot, skipped = slot + 1, skipped - 1
+                        if taken < count and (slot == size or free[entering[taken]] > chosen[slot]):
+                            site, sign, taken = free[entering[taken]], new_signs >> taken, taken + 1
+                        else:
+                            site, sign, slot = chosen[slot], signs[row] >> slot, slot + 1
+                        rank, bits = rank + table[site, size - position], bits | (sign & signed) << position
+                    out[row, filled] = rank << size * signed | bits
                     filled += 1
 
 
@@ -103,26 +110,27 @@ def add_masses(energies: Array, matches: Array, beta: float, lowest: Array, sums
         sums[1, matches[state]] += weight * excess
 
 
-def state_count(n: int, slots: int, spins: bool) -> float:
-    """The number of states; infinite where it is past any use."""
-    if spins:
-        return 2.0**n if n < 1000 else math.inf
-    return math.comb(n, slots) if min(slots, n - slots) < 40 else math.inf
-
-
 class Enumeration:
+    """A signed state's index ends in a bit for each member's sign."""
+
     def __init__(self, landscape: Landscape) -> None:
         space = self.space = landscape.space
-        self.landscape, self.count = landscape, int(state_count(space.n, space.slots, space.spins))
-        self._complement = not space.spins and 2 * space.slots > space.n
-        self._size = ANY_SIZE if space.spins else min(space.slots, space.n - space.slots)
+        self.landscape, self._form, self._n = (
+            landscape,
+            None if space.signed else landscape.polynomial(),
+            len(space.planted),
+        )
+        self._sign_bits, order = space.slots * space.signed, self._form.tensor.order if self._form else 0
+        self.count = 2**space.n if space.spins else math.comb(self._n, space.slots) << self._sign_bits
+        self.complement = not space.spins and not space.signed and 2 * space.slots > space.n
+        self._size = ANY_SIZE if space.spins else space.n - space.slots if self.complement else space.slots
         self._deepest = space.n if space.spins else self._size
-        self._table = tuples.binomials(space.n, max(landscape.tensor.order, self._size) + 1)
+        self._table = tuples.binomials(self._n, max(order, self._size) + 1)
         # x = shift + scale * indicator
-        self._shift, self._scale = (-1, 2) if space.spins else (1, -1) if self._complement else (0, 1)
-        self.tuples = math.comb(space.n + landscape.tensor.order - 1, landscape.tensor.order)
-        self.direct = not self._shift and self.tuples > min(MOST_TUPLES, 4 * self.count)
-        """Whether states are so small beside the order that reading each beats listing all coefficients."""
+        self._shift, self._scale = (-1, 2) if space.spins else (1, -1) if self.complement else (0, 1)
+        self.tuples = math.comb(space.n + order - 1, order)
+        self.direct = not self._form or (not self._shift and self.tuples > min(MOST_TUPLES, 4 * self.count))
+        """Whether to read each state by itself, as there is no polynomial or it has too many coefficients."""
 
     @property
     def blocks(self) -> list[range]:
@@ -130,7 +138,8 @@ class Enumeration:
 
     @cached_property
     def _polynomial(self) -> tuple[Array, Array]:
-        n, tensor = self.space.n, self.landscape.tensor
+        assert self._form
+        n, tensor = self.space.n, self._form.tensor
         starts = np.append(0, np.cumsum(self._table[n, : tensor.order + 1]))
 
         def add(out: Array, rows: Array, kept: Array, values: Array) -> None:
@@ -155,27 +164,29 @@ class Enumeration:
 
     def energies(self, block: range) -> tuple[Array, Array]:
         """The energies and the matches of the states in a block."""
-        if self.direct:
+        if self.direct or not self._form:
             states = self.states(np.arange(block.start, block.stop))
             return self.landscape.energies(states), self.space.matches(states).astype(np.int32)
         (coefficients, starts), planted = self._polynomial, self.space.planted.astype(np.int64)
         stack, levels = np.empty((self._deepest + 1, len(coefficients))), np.empty(self._deepest + 1, np.int64)
         stack[0], levels[0] = coefficients, (planted == self._shift).sum() if self._shift else 0
         values, matches = np.empty(len(block)), np.empty(len(block), np.int32)
-        climbs, chosen = -planted if self._complement else planted, np.zeros(self._deepest + 1, np.int64)
+        climbs, chosen = -planted if self.complement else planted, np.zeros(self._deepest + 1, np.int64)
         _fill_energies(stack, starts, self._table, self._size, climbs, block.start, chosen, levels, values, matches)
-        return self.landscape.energy(matches, values), matches
+        return self._form.energy(matches, values), matches
 
     def _subsets(self, indices: Array) -> Array:
         subsets = np.empty((len(indices), self._size), np.int32)
-        _fill_subsets(indices.astype(np.int64), self._size, self._table, subsets)
+        _fill_subsets(indices.astype(np.int64) >> self._sign_bits, self._size, self._table, subsets)
         return subsets
 
     def states(self, indices: Array) -> Array:
         """The compact states with these indices."""
         if self.space.spins:
             return (2 * (indices[:, None] >> np.arange(self.space.n) & 1) - 1).astype(np.int8)
-        if not self._complement:
+        if self.space.signed:
+            return np.asarray(2 * self._subsets(indices) + (indices[:, None] >> np.arange(self._size) & 1), np.int32)
+        if not self.complement:
             return self._subsets(indices)
         dense = np.ones((len(indices), self.space.n), np.int8)
         np.put_along_axis(dense, self._subsets(indices), 0, axis=1)
@@ -183,17 +194,27 @@ class Enumeration:
 
     def indices(self, dense: Array) -> Array:
         """The indices of rows of length n."""
-        chosen = dense == self._shift + self._scale
+        chosen = dense != self._shift
         if self.space.spins:
             return np.asarray(chosen @ (1 << np.arange(self.space.n)))
         rows = np.nonzero(chosen)[1].reshape(len(dense), -1)[:, ::-1]
-        return tuples.rank(rows, np.ones(rows.shape, bool), self._table)
+        signs = (np.take_along_axis(dense, rows, axis=1) < 0) @ (1 << np.arange(self._size))
+        return np.asarray(tuples.rank(rows, np.ones(rows.shape, bool), self._table) << self._sign_bits | signs)
 
-    def neighbours(self, block: range) -> Array:
-        """For each state, the indices of the states that its equally likely proposals lead to."""
+    def degree(self, moves: int) -> int:
+        """How many states lie exactly this many flips or swaps from any one."""
+        if self.space.spins:
+            return math.comb(self._n, moves)
+        return math.comb(self._size, moves) * math.comb(self._n - self._size, moves) << moves * self.space.signed
+
+    def neighbours(self, block: range, moves: int = 1) -> Array:
+        """For each state, the indices of those. Single swaps come by the site that leaves the subset."""
         indices = np.arange(block.start, block.stop, dtype=np.int32)
         if self.space.spins:
-            return np.asarray(indices[:, None] ^ (1 << np.arange(self.space.n, dtype=np.int32)))
-        out = np.empty((len(indices), self.space.neighbours), np.int32)
-        _fill_neighbours(self._subsets(indices), self._table, out)
+            return np.asarray(indices[:, None] ^ (1 << tuples.subsets(self._n, moves)).sum(axis=1, dtype=np.int32))
+        out, free = np.empty((len(indices), self.degree(moves)), np.int32), np.empty(self._n - self._size, np.int32)
+        removed, added = (np.ascontiguousarray(tuples.subsets(count, moves)) for count in (self._size, len(free)))
+        _fill_neighbours(
+            self._subsets(indices), indices, int(self.space.signed), self._table, removed, added, free, out
+        )
         return out

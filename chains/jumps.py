@@ -6,44 +6,32 @@ acceptance. So the chain has exactly the law that it would have by trying each p
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from chains.compiled import Array, aligned_zeros, inline, subroutine
+from chains.compiled import Array, inline, subroutine
 from chains.energies import gains
-from chains.lanes import WIDTH, convert, load, padded, repeat, store, total
-from chains.moves import BLOCK, Move, climbs, force, neighbourhood
+from chains.lanes import WIDTH, Lanes, convert, load, repeat, store, total
+from chains.moves import Move, climbs, force, neighbourhood, possible_climbs
 from chains.randomness import Key, uniform
 from chains.rules import Rules, acceptance, tilt_changes
-from chains.space import Space
 
 NEVER = np.iinfo(np.int64).max
 
 
-class Workspace(NamedTuple):
-    """One thread's buffers."""
-
-    thresholds: Array
-    rates: Array
-    """The acceptance of each move in one row of the neighbourhood."""
-    row_sums: Array
-
-
-def new_workspace(space: Space) -> Workspace:
-    return Workspace(
-        aligned_zeros(BLOCK, np.float64),
-        aligned_zeros(padded(space.n), np.float32),
-        aligned_zeros(space.slots, np.float64),
-    )
+@inline
+def row_costs(move: Move, energy: Any, rules: Rules, rung: int, matches: int, row: int, at: int) -> Lanes:
+    """The rise in energy for the moves at these places in a row; infinite where there is no move."""
+    tilts = tilt_changes(rules, rung, matches, climbs(move, row, at), possible_climbs(move, row))
+    return tilts - gains(energy, move, row, at)
 
 
 @subroutine
 def _fill_rates(move: Move, energy: Any, rules: Rules, rung: int, matches: int, row: int, rates: Array) -> Any:
     sums = repeat(0.0)
     for at in range(0, len(rates), WIDTH):
-        cost = tilt_changes(rules, rung, matches, climbs(move, row, at)) - gains(energy, move, row, at)
-        rate = acceptance(rules, rung, cost)
+        rate = acceptance(rules, rung, row_costs(move, energy, rules, rung, matches, row, at))
         store(rates, at, rate)
         sums += convert(rate, np.float64)
     return total(sums)
@@ -63,9 +51,20 @@ def _find(weights: Array, first: int, last: int, remainder: float) -> Any:
 
 
 @subroutine
-def plan_jump(
-    move: Move, energy: Any, rules: Rules, rung: int, matches: int, work: Workspace, key: Key, since: int
-) -> Any:
+def pick_site(rates: Array, remainder: float) -> Any:
+    """The site at which the running sum of the rates passes `remainder`."""
+    first, left = 0, 0.0
+    for at in range(0, len(rates), WIDTH):
+        part = total(convert(load(rates, at), np.float64))
+        if part > 0:
+            first, left, remainder = at, remainder, remainder - part
+            if remainder < 0:
+                break
+    return _find(rates, first, first + WIDTH, left)[0]
+
+
+@subroutine
+def plan_jump(move: Move, energy: Any, rules: Rules, rung: int, matches: int, work: Any, key: Key, since: int) -> Any:
     """Prepare the next accepted move as a sure proposal, and return the step at which it is proposed.
 
     It uses the two random numbers of step `since`, from which on no proposal is tried.
@@ -82,13 +81,6 @@ def plan_jump(
     row, remainder = _find(work.row_sums, 0, rows, uniform(key, 2 * since + 1) * rate)
     if rows > 1:
         _fill_rates(move, energy, rules, rung, matches, row, work.rates)
-    first, left = 0, 0.0
-    for at in range(0, len(work.rates), WIDTH):
-        part = total(convert(load(work.rates, at), np.float64))
-        if part > 0:
-            first, left, remainder = at, remainder, remainder - part
-            if remainder < 0:
-                break
-    force(move, row, _find(work.rates, first, first + WIDTH, left)[0])
+    force(move, row, pick_site(work.rates, remainder))
     work.thresholds[0] = np.inf
     return since + np.int64(failures)

@@ -207,12 +207,6 @@ def convert(call: _Emitter) -> Any:
     return getattr(call.builder, instruction)(call.values[0], call.context.get_value_type(call.result))
 
 
-@_operation(lambda value, dtype: _Vector(dtype.dtype, value.width))
-def reinterpret(call: _Emitter) -> Any:
-    """`reinterpret(value, dtype)`: the same bits in another type of the same width."""
-    return call.builder.bitcast(call.values[0], call.context.get_value_type(call.result))
-
-
 @_operation(lambda mask, a, b: _shared(a, b))
 def where(call: _Emitter) -> Any:
     """`where(mask, a, b)`, as in NumPy."""
@@ -231,15 +225,38 @@ def sqrt(call: _Emitter) -> Any:
     return call.math("sqrt", call.values[0])
 
 
+def _fold(call: _Emitter, combine: Callable[[Any, Any], Any]) -> Any:
+    builder, vector, width = call.builder, call.values[0], call.kinds[0].width
+    while width := width // 2:
+        halves = (ir.VectorType(_INDEX, width)(list(range(at, at + width))) for at in (0, width))
+        vector = combine(*[builder.shuffle_vector(vector, vector, half) for half in halves])
+    return builder.extract_element(vector, _INDEX(0))
+
+
 @_operation(lambda value: value.dtype)
 def total(call: _Emitter) -> Any:
     """`total(value)`: the sum of the lanes, in a fixed order."""
-    builder, vector, width = call.builder, call.values[0], call.kinds[0].width
-    add = getattr(builder, _instruction(call.result, "add", "add", "fadd"))
-    while width := width // 2:
-        halves = (ir.VectorType(_INDEX, width)(list(range(at, at + width))) for at in (0, width))
-        vector = add(*[builder.shuffle_vector(vector, vector, half) for half in halves])
-    return builder.extract_element(vector, _INDEX(0))
+    return _fold(call, getattr(call.builder, _instruction(call.result, "add", "add", "fadd")))
+
+
+@_operation(lambda value: value.dtype)
+def least(call: _Emitter) -> Any:
+    """`least(value)`: the smallest of the lanes, which are floats."""
+    return _fold(call, lambda a, b: call.builder.select(call.builder.fcmp_ordered("<", a, b), a, b))
+
+
+def _same_bits(call: _Emitter) -> Any:
+    return call.builder.bitcast(call.values[0], call.context.get_value_type(call.result))
+
+
+reinterpret = _operation(lambda value, dtype: _Vector(dtype.dtype, value.width))(_same_bits)
+"""`reinterpret(value, dtype)`: the same bits in another type of the same width."""
+
+unpack = _operation(lambda word: _Vector(types.boolean, word.bitwidth))(_same_bits)
+"""`unpack(word)`: an integer's bits as a mask, lowest first."""
+
+pack = _operation(lambda mask: types.Integer.from_bitwidth(mask.width, signed=False))(_same_bits)
+"""`pack(mask)`: the inverse of `unpack`."""
 
 
 def polynomial(coefficients: Sequence[float]) -> Callable[[Lanes], Lanes]:

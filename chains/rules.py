@@ -62,11 +62,12 @@ def acceptance(rules: Rules, rung: int, cost: Lanes) -> Lanes:
 
 
 @inline
-def tilt_changes(rules: Rules, rung: int, matches: int, climb: Lanes) -> Lanes:
-    """What climbs of -1, 0 or 1 add to the energy; any other is infinite."""
-    tilts = rules.tilts[rung]
-    up, down = tilts[min(matches + 1, len(tilts) - 1)] - tilts[matches], tilts[max(matches - 1, 0)] - tilts[matches]
-    return where(climb == 0, 0.0, where(climb == 1, up, where(climb == -1, repeat(down), np.inf)))
+def tilt_changes(rules: Rules, rung: int, matches: int, climbs: Lanes, possible: tuple[int, ...]) -> Lanes:
+    """What the climbs add to the energy; one that is not `possible` is infinite."""
+    tilts, changes = rules.tilts[rung], repeat(np.inf)
+    for climb in possible:
+        changes = where(climbs == climb, tilts[min(max(matches + climb, 0), len(tilts) - 1)] - tilts[matches], changes)
+    return changes
 
 
 @inline

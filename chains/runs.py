@@ -13,28 +13,39 @@ PROPOSALS, ACCEPTED, JUMPS, RESETS = range(4)
 """What work is counted in. A proposal that a jump skips is not counted."""
 
 
+TURNS, EXCHANGES, PASSAGES, HEADING, WALKER = range(5)
+"""What a chain keeps where the temperature changes. A ladder's totals are with its first replica."""
+
+
 class Runs(NamedTuple):
     """Each chain's whole state. Its random numbers follow from the key, its index and its clock."""
 
     key: Key
     states: Array
     counts: Array
-    """(chain, count), for the first three kinds of count."""
+    """(chain, count). Only the resets that follow exchanges are counted here."""
     stopped: Array
     clock: Array
     last_move: Array
     """The step of the latest accepted move."""
-    rung: Array
     matches: Array
     tracked: Array
-    """Minus the couplings' energy, in their integer units. It and `matches` are set by a run."""
+    """The state's value, in integer units. It and `matches` are set by a run."""
+    ladder: Array
+    """(chain, field): the turns so far, the exchanges with the next rung, the passages from end to end,
+    the end that the state is heading for, and the chain at which the state began."""
+    best: Array
+    """Minus the lowest energy so far, in integer units; infinite if that is not followed."""
+    best_states: Array
 
     @staticmethod
-    def start(key: Key, states: Array) -> "Runs":
+    def start(key: Key, states: Array, keep_best: bool = False) -> "Runs":
         chains = len(states)
-        return Runs(
-            key, states, np.zeros((chains, RESETS), np.int64), np.zeros(chains, bool), *np.zeros((5, chains), np.int64)
-        )
+        counts, ladder = np.zeros((chains, RESETS + 1), np.int64), np.zeros((chains, WALKER + 1), np.int64)
+        ladder[:, WALKER] = np.arange(chains)
+        clock, last_move, matches, tracked = np.zeros((4, chains), np.int64)
+        best = np.full(chains, -np.inf if keep_best else np.inf), states[: chains * keep_best].copy()
+        return Runs(key, states, counts, np.zeros(chains, bool), clock, last_move, matches, tracked, ladder, *best)
 
     @property
     def accepted(self) -> Array:
@@ -50,6 +61,7 @@ class Log(NamedTuple):
     matches: Array
     """-1 at the steps that a chain did not reach."""
     tracked: Array
+    walkers: Array
     states: Array
     probes: Array
     """The gains of a uniform move down a level and of one up, or NaN where there is none."""
@@ -57,12 +69,13 @@ class Log(NamedTuple):
     @staticmethod
     def empty(space: Space, steps: Array, chains: int, keep: Collection[str] = (), first: int = 0) -> "Log":
         """A log of the matches, and of the other fields that `keep` names."""
-        tracked, states, probes = ((chains * (name in keep), len(steps)) for name in Log._fields[3:])
+        tracked, walkers, states, probes = ((chains * (name in keep), len(steps)) for name in Log._fields[3:])
         return Log(
             first,
             np.array(steps, np.int64),
             np.full((chains, len(steps)), -1, np.int32),
             np.zeros(tracked),
+            np.zeros(walkers, np.int32),
             np.zeros((*states, space.slots), np.int8 if space.spins else np.int32),
             np.full((*probes, 2), np.nan),
         )

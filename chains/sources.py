@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import overload
 
 from chains.compiled import Array, aligned_zeros, implements, inline, interface, kernel
-from chains.lanes import WIDE, WIDTH, Lanes, convert, fma, gather, load, padded, reinterpret, store
+from chains.lanes import WIDE, WIDTH, Lanes, convert, fma, gather, load, padded, reinterpret, store, where
 from chains.randomness import Key, gaussian, mix, random_bits
 from chains.tuples import multiplicity
 
@@ -42,16 +42,50 @@ class Table(NamedTuple):
         return np.ones(len(rows))
 
 
-Source = Noise | Table
+class Bits(NamedTuple):
+    """A flattened matrix of zeros and ones, 64 to a word."""
+
+    words: Array
+    strides: Array
+
+    def weights(self, rows: Array) -> Array:
+        return np.ones(len(rows))
 
 
-def noise(key: Key, order: int) -> Noise:
-    return Noise(key, np.ones(order, np.uint64))
+class Signed(NamedTuple):
+    """A source on twice the sites: 2i is site i with a plus sign, and 2i + 1 with a minus sign.
+
+    Each minus adds to an address's top bit, which therefore holds their product if the strides are odd.
+    """
+
+    unsigned: Noise | Table
+    strides: Array
+
+    def weights(self, rows: Array) -> Array:
+        return self.unsigned.weights(rows)
 
 
-def table(tensor: Array) -> Table:
+Source = Noise | Table | Bits | Signed
+
+_SIGN = np.uint64(2**63)
+_SHORT_CODE = np.uint64(2**59 - 1)
+"""Sixteen such codes sum to less than the sign bit."""
+
+
+def _with_signs(source: Noise | Table, signed: bool) -> Source:
+    return Signed(source, source.strides) if signed else source
+
+
+def noise(key: Key, order: int, signed: bool = False) -> Source:
+    return _with_signs(Noise(key, np.ones(order, np.uint64)), signed)
+
+
+def table(tensor: Array, signed: bool) -> Source:
+    if signed and len(tensor) % 2 == 0:
+        tensor = np.pad(tensor, (0, 1))
     # The last index moves slowest, so a sum over one site's terms stays within that site's row.
-    return Table(tensor.ravel(), np.uint64(len(tensor)) ** np.arange(tensor.ndim, dtype=np.uint64))
+    strides = np.uint64(len(tensor)) ** np.arange(tensor.ndim, dtype=np.uint64)
+    return _with_signs(Table(tensor.ravel(), strides), signed)
 
 
 @interface
@@ -74,14 +108,30 @@ def _noise_entry(source: Noise, address: Lanes) -> Lanes:
     return gaussian(mix(address))
 
 
-@implements(code, Table)
-def _table_code(source: Table, site: Any) -> Any:
+@implements(code)
+def _stored_code(source: Table | Bits, site: Any) -> Any:
     return site
 
 
 @implements(entry, Table)
 def _table_entry(source: Table, address: Lanes) -> Lanes:
     return gather(source.values, address)
+
+
+@implements(entry, Bits)
+def _bit_entry(source: Bits, address: Lanes) -> Lanes:
+    return convert((gather(source.words, address >> 6) >> (address & 63)) & 1, np.int64)
+
+
+@implements(code, Signed)
+def _signed_code(source: Signed, site: Any) -> Any:
+    return (code(source.unsigned, site >> np.uint64(1)) & _SHORT_CODE) | (site << np.uint64(63))
+
+
+@implements(entry, Signed)
+def _signed_entry(source: Signed, address: Lanes) -> Lanes:
+    entries = entry(source.unsigned, address & ~_SIGN)
+    return where(address < _SIGN, entries, 0 - entries)
 
 
 def rounded(entries: Lanes, weight: Any) -> Lanes:

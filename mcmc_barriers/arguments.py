@@ -3,11 +3,14 @@
 import math
 import numbers
 import secrets
-from typing import TypeVar
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, TypeVar
 
 Kind = TypeVar("Kind")
 
 MOST_STEPS = 2**62
+MOST_FINITE_BETA = 1e12
 
 
 def real(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
@@ -35,6 +38,23 @@ def _within(name: str, number: float, least: float, most: float) -> None:
         raise ValueError(f"{name} must be at least {least:.19g}, not {number}")
     if number > most:
         raise ValueError(f"{name} must be at most {most:.19g}, not {number}")
+
+
+def flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def listed(name: str, values: Any, fewest: int, most: int) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list, not {type(values).__name__}")
+    items = list(islice(values, most + 1))
+    if not fewest <= len(items) <= most:
+        raise ValueError(
+            f"{name} must have {fewest} to {most:,} entries, not {'more' if len(items) > most else len(items)}"
+        )
+    return items
 
 
 def seed_or_fresh(seed: object) -> int:

@@ -33,6 +33,6 @@ def overheated(monkeypatch):
 def force(monkeypatch):
     """Call it with options of the engine, to take one path whatever the product would choose."""
     from chains.engine import Engine
-    from mcmc_barriers.measure import subjects
+    from mcmc_barriers.measure import engines
 
-    return lambda **options: monkeypatch.setattr(subjects, "Engine", functools.partial(Engine, **options))
+    return lambda **options: monkeypatch.setattr(engines, "Engine", functools.partial(Engine, **options))

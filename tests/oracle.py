@@ -14,9 +14,7 @@ SIGNIFICANCE = 1e-5
 
 
 def reference(name):
-    """The rows of a reference file for the models that the product has."""
-    rows = json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())
-    return [row for row in rows if hasattr(mb, row["model"]["class"])]
+    return json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())
 
 
 def model_of(row):
@@ -40,42 +38,68 @@ def energy(data, x):
 
 
 def all_states(model):
-    if isinstance(model, mb.RademacherTensor):
+    if model.spins:
         return np.array(list(itertools.product((-1, 1), repeat=model.n)))
-    members = np.array(list(itertools.combinations(range(model.n), model.k)))
-    states = np.zeros((len(members), model.n), int)
-    np.put_along_axis(states, members, 1, axis=1)
-    return states
+    size, states = model.k_chain or model.k, []
+    for members in itertools.combinations(range(model.n), size):
+        for signs in itertools.product((1, -1) if model.signed else (1,), repeat=size):
+            states.append(np.zeros(model.n, int))
+            states[-1][list(members)] = signs
+    return np.array(states)
+
+
+def energies(model, data, states):
+    if isinstance(model, mb.SparseRegression):
+        return ((data[1] - states @ data[0].T) ** 2).sum(axis=1) / 2 / model.sigma**2
+    if isinstance(model, mb.PlantedSubgraph):
+        return -np.einsum("si,ij,sj->s", states, data, states) / 2
+    if isinstance(model, mb.CustomSupports | mb.CustomSpins):
+        return np.array([model.energy(x if model.spins else np.flatnonzero(x), *data) for x in states])
+    unit = states / np.linalg.norm(states[0])
+    contracted = unit @ data.reshape(model.n, -1)
+    for _ in range(model.order - 1):
+        contracted = np.einsum("si,sij->sj", unit, contracted.reshape(len(unit), model.n, -1))
+    return -contracted[:, 0]
 
 
 class Enumeration:
     def __init__(self, instance):
         self.model, self.states = instance.model, all_states(instance.model)
-        unit = self.states / np.linalg.norm(self.states[0])
-        contracted = unit @ instance.data.reshape(self.model.n, -1)
-        for _ in range(self.model.order - 1):
-            contracted = np.einsum("si,sij->sj", unit, contracted.reshape(len(unit), self.model.n, -1))
-        self.energies = -contracted[:, 0]
+        self.energies = energies(self.model, instance.data, self.states)
         if instance.signal is not None:
-            self.overlaps = (self.states @ instance.signal / (instance.signal @ instance.signal)) ** self.model.order
+            norms = np.sqrt((instance.signal @ instance.signal) * (self.states[0] @ self.states[0]))
+            self.overlaps = (self.states @ instance.signal / norms) ** self.model.order
 
     def gibbs(self, beta, well=np.inf):
         inside = np.abs(self.overlaps) <= well + 1e-12
         return special.softmax(np.where(inside, -beta * self.energies, -np.inf))
 
     def counts(self, states):
-        codes = 2 ** np.arange(self.model.n)
-        known = (self.states > 0) @ codes
-        order = np.argsort(known)
-        return np.bincount(order[np.searchsorted(known[order], (states > 0) @ codes)], minlength=len(known))
+        codes = 3 ** np.arange(self.model.n)
+        order = np.argsort(known := self.states @ codes)
+        return np.bincount(order[np.searchsorted(known[order], states @ codes)], minlength=len(known))
+
+    def _heat_bath(self, beta):
+        matrix, size = np.zeros((len(self.states),) * 2), np.count_nonzero(self.states[0])
+        for row, state in enumerate(self.states):
+            for dropped in np.flatnonzero(state):
+                rest = np.flatnonzero((state != 0) & (np.arange(len(state)) != dropped))
+                group = (self.states[:, rest] == state[rest]).all(axis=1)
+                excess = np.round(self.energies[group] - self.energies[group].min(), 12)
+                matrix[row, group] += special.softmax(-min(beta, 1e100) * excess) / size
+        return matrix
 
     def transitions(self, chain):
-        differences = (self.states[:, None] != self.states[None]).sum(axis=2)
-        adjacent = differences == (1 if isinstance(self.model, mb.RademacherTensor) else 2)
+        if isinstance(chain, mb.HeatBath) and not self.model.spins:
+            return self._heat_bath(chain.beta)
+        products = self.states[:, None] * self.states[None]
+        moves = (products < 0).sum(axis=2)
+        if not self.model.spins:
+            moves = np.where(moves, 0, np.count_nonzero(self.states[0]) - products.sum(axis=2))
+        proposal = sum((moves == j) / (moves[0] == j).sum() for j in range(1, chain.radius + 1)) / chain.radius
         change = np.round(self.energies[None] - self.energies[:, None], 12)
         cost = np.multiply(chain.beta, change, out=np.zeros_like(change), where=change != 0)
-        accept = special.expit(-cost) if isinstance(chain, mb.Glauber) else np.exp(-np.maximum(cost, 0))
-        matrix = adjacent * accept / adjacent[0].sum()
+        matrix = proposal * (np.exp(-np.maximum(cost, 0)) if isinstance(chain, mb.Metropolis) else special.expit(-cost))
         return matrix + np.diag(1 - matrix.sum(axis=1))
 
     def hitting_cdf(self, chain, start, arrived, steps):

@@ -1,7 +1,7 @@
 """Energies: what a move gains, and how to follow a move that is accepted.
 
 A gain is minus a change in energy, in integer units, so sums of gains never drift. All the
-energies on supports give the same integers, so the choice among them affects only speed.
+energies of one landscape give the same integers, so the choice among them affects only speed.
 """
 
 from typing import Any
@@ -43,6 +43,26 @@ def survey(energy: Any, move: Any) -> Any:
 @interface
 def gains(energy: Any, move: Any, row: int, at: int) -> Lanes:
     """The gains of the moves at these places in a row of the neighbourhood, as float64."""
+
+
+@interface
+def is_quadratic(energy: Any) -> Any:
+    """Whether the gain of several moves is the sum of their gains and of their pairs' `interaction`."""
+
+
+@interface
+def interaction(energy: Any, first: Any, second: Any) -> Any:
+    """What two disjoint proposals gain together beyond their separate gains."""
+
+
+@implements(is_quadratic)
+def _of_any_degree(energy: Any) -> Any:
+    return False
+
+
+@implements(interaction)
+def _never_paired(energy: Any, first: Any, second: Any) -> Any:
+    return 0
 
 
 @implements(foresee)

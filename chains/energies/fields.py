@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline
-from chains.energies import commit, gain, gains, reset
+from chains.energies import commit, gain, gains, interaction, is_quadratic, reset
 from chains.lanes import WIDE, Lanes, convert, load, load_wide, prefetch_wide, store
 from chains.moves import Flip, Flips, Swap, Swaps
 
@@ -111,7 +111,7 @@ def _reset_support(energy: Fields, move: Swaps) -> Any:
 @implements(gain, Fields, Swap)
 def _swap_gain(energy: Fields, proposal: Swap) -> Any:
     change = np.int64(energy.fields[proposal.entering]) - energy.fields[proposal.leaving]
-    return change - energy.slabs[proposal.leaving, proposal.entering] if len(energy.kind) == 2 else change
+    return change - _coupling(energy, proposal.leaving, proposal.entering)
 
 
 @implements(commit, Fields, Swap)
@@ -128,3 +128,24 @@ def _swap_gains(energy: Fields, move: Swaps, row: int, at: int) -> Lanes:
     if len(energy.kind) == 2:
         fields -= convert(load(energy.slabs, leaving * energy.slabs.shape[1] + at), energy.fields.dtype)
     return convert(convert(fields, np.int64) - energy.fields[leaving], np.float64)
+
+
+@implements(is_quadratic, Fields)
+def _is_quadratic(energy: Fields) -> Any:
+    return len(energy.kind) <= 2
+
+
+@inline
+def _coupling(energy: Fields, first: Any, second: Any) -> Any:
+    return np.int64(energy.slabs[first, second]) if len(energy.kind) == 2 else 0
+
+
+@implements(interaction, Fields, Flip)
+def _flips_interaction(energy: Fields, first: Flip, second: Flip) -> Any:
+    return first.change * second.change * _coupling(energy, first.site, second.site)
+
+
+@implements(interaction, Fields, Swap)
+def _swaps_interaction(energy: Fields, first: Swap, second: Swap) -> Any:
+    alike = _coupling(energy, first.entering, second.entering) + _coupling(energy, first.leaving, second.leaving)
+    return alike - _coupling(energy, first.leaving, second.entering) - _coupling(energy, second.leaving, first.entering)

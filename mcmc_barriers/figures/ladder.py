@@ -27,7 +27,10 @@ def draw(axes: Axes, report: Any) -> None:
         for side in (time.low, time.value, time.high)
         if math.isfinite(side)
     ]
-    right = 1.12 * max(1, annealed, *finite, *(bound.log_median / _LOG_10 for bound in bounds.values())) + 0.2
+    right = (
+        1.12 * max(1, np.nan_to_num(annealed), *finite, *(bound.log_median / _LOG_10 for bound in bounds.values()))
+        + 0.2
+    )
 
     def note(row: int, words: str) -> None:
         axes.text(0.02 * right, row, words, va="center", fontsize=8, color="0.35")
@@ -40,6 +43,8 @@ def draw(axes: Axes, report: Any) -> None:
             axes.barh(row, bounds[name].log_median / _LOG_10, 0.45, color=BOUND_STYLES[name][0])
             if bounds[name].log_median / _LOG_10 < 0.015 * right:
                 note(row, bounds[name].claim)
+        elif name == "annealed estimate" and math.isnan(annealed):
+            note(row, "does not apply")
         elif name == "annealed estimate":
             axes.plot(annealed, row, "D", color="black", markerfacecolor="white", markersize=5)
         elif (time := report.times[name]).low == 0 and math.isnan(time.value):

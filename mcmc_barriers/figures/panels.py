@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from scipy.special import log_softmax
 
 from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, GREEN, ORANGE, PALETTE, SKY, VERMILION
 from mcmc_barriers.results.records import Array
@@ -30,22 +31,25 @@ def _spread(count: int, most: int = _MOST_POINTS) -> Array:
     return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
-def curve(axes: Axes, model: Any, values: Array, label: str) -> None:
-    """A function of the level. Levels are evenly spaced, and the top axis gives their overlaps."""
-    levels, shown = model.levels, _spread(len(values))
-    marker = "o" if len(values) <= _MOST_MARKERS else ""
-    axes.plot(levels.levels[shown], values[shown], color="black", marker=marker, markersize=3)
+def curve(axes: Axes, levels: Any, values: Array | None, label: str) -> None:
+    """A function of the level, if there is one. Levels are evenly spaced, and the top axis gives their overlaps."""
+    shown = _spread(len(levels.levels))
+    marker = "o" if len(shown) <= _MOST_MARKERS else ""
+    if values is not None and not np.isnan(values).all():
+        axes.plot(levels.levels[shown], values[shown], color="black", marker=marker, markersize=3)
     axes.set(xlabel="level ℓ", ylabel=label)
     ticks = MaxNLocator(5, integer=True).tick_values(levels.levels[0], levels.levels[-1])
     ticks = [tick for tick in ticks if levels.levels[0] <= tick <= levels.levels[-1]]
     axes.set_xticks(ticks)
     top = axes.secondary_xaxis("top")
-    top.set_xticks(ticks, [f"{(tick / model.squared_norm) ** model.order:.2g}" for tick in ticks])
+    top.set_xticks(ticks, [f"{overlap:.2g}" for overlap in np.interp(ticks, levels.levels, levels.overlaps)])
     top.set_xlabel(OVERLAP)
 
 
-def potential(axes: Axes, model: Any, values: Array, passage: tuple[range, int] | None = None) -> None:
-    curve(axes, model, values, "annealed potential $f$ (nats)")
+def potential(axes: Axes, model: Any, values: Array | None, passage: tuple[range, int] | None = None) -> None:
+    curve(axes, model.levels, values, "annealed potential $f$ (nats)")
+    if values is None:
+        axes.set_title("no annealed potential here", loc="right", fontsize=8)
     if passage:
         (well, first), levels = passage, model.levels.levels
         half = (levels[1] - levels[0]) / 2
@@ -54,22 +58,24 @@ def potential(axes: Axes, model: Any, values: Array, passage: tuple[range, int] 
 
 
 def against_annealed(
-    axes: Axes, model: Any, annealed: Array, values: Array, errors: Array | None, name: str, label: str
+    axes: Axes, model: Any, annealed: Array | None, values: Array, errors: Array | None, name: str, label: str
 ) -> None:
-    curve(axes, model, annealed, label)
+    curve(axes, model.levels, annealed, label)
     _beside(axes, model, values, errors, name)
 
 
 def beside_potential(axes: Axes, theory: Any, log_probs: Array, errors: Array, name: str) -> None:
     """Add a profile to the annealed potential, shifted to give the well the same mass."""
     well = theory.model.levels.within(theory.well)
-    shift = np.logaddexp.reduce(theory.potential.values[well]) - np.logaddexp.reduce(log_probs[well])
+    shift = np.logaddexp.reduce(theory.potential.values[well]) if theory.potential else 0.0
+    shift -= np.logaddexp.reduce(log_probs[well])
     _beside(axes, theory.model, log_probs + shift, errors if errors.any() else None, name)
     axes.set_ylabel("potential (nats)")
 
 
 def _beside(axes: Axes, model: Any, values: Array, errors: Array | None, name: str) -> None:
-    axes.lines[0].set(label="annealed", linestyle="--", marker="", linewidth=1, zorder=3)
+    for line in axes.lines:
+        line.set(label="annealed", linestyle="--", marker="", linewidth=1, zorder=3)
     levels, marker = model.levels.levels, "o" if len(values) <= _MOST_MARKERS else ""
     axes.plot(levels, values, color=SKY, marker=marker, markersize=3, label=name)
     if errors is not None:
@@ -88,8 +94,8 @@ def _beside(axes: Axes, model: Any, values: Array, errors: Array | None, name: s
 
 
 def profile(axes: Axes, model: Any, beta: float, log_probs: Array, errors: Array | None, name: str) -> None:
-    annealed = model.levels.log_probs + beta * model.snr * model.levels.overlaps
-    against_annealed(axes, model, annealed - np.logaddexp.reduce(annealed), log_probs, errors, name, "log ν(ℓ) (nats)")
+    annealed = None if (tilt := model.log_tilt(beta)) is None else log_softmax(model.levels.log_probs + tilt)
+    against_annealed(axes, model, annealed, log_probs, errors, name, "log ν(ℓ) (nats)")
 
 
 def trace(axes: Axes, variable: Any) -> None:

@@ -44,6 +44,8 @@ def times(axes: Axes, scan: Any) -> None:
     )
     for name in "fp", "symmetry":
         found = [getattr(one, name) for one in theories]
+        if not found[0].covered:
+            continue
         logs, (colour, dashes) = np.array([bound.log_median for bound in found]), BOUND_STYLES[found[0].name]
         label = f"{found[0].name}, from the well" + ": vacuous" * bool((logs < 0).all())
         axes.plot(

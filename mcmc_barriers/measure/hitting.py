@@ -1,30 +1,38 @@
 """Hitting times: the first step at which a chain reaches an overlap or an energy."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from chains.pool import Pool
 from mcmc_barriers import arguments
+from mcmc_barriers.measure.best import best_of
 from mcmc_barriers.measure.budget import INSTANCE_WORK, require_budget
 from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.passages import WATCH_STEPS, Passage, Passages
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.replicas import exchanges, tuned
 from mcmc_barriers.measure.starts import Starter, StartLike
-from mcmc_barriers.measure.subjects import Ensemble
-from mcmc_barriers.memory import require_memory
-from mcmc_barriers.models.dynamics import Chain, require_chain
-from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.measure.subjects import Ensemble, Subject
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.dynamics import Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.schedules import Tempering
 from mcmc_barriers.models.seeds import Purpose, derive_seed
+from mcmc_barriers.results.records import Array
+from mcmc_barriers.version import __version__
 
 CHAINS_ON_ONE_INSTANCE, CHAINS_ON_EACH_INSTANCE = 256, 4
 DEFAULT_INSTANCES, MOST_DEFAULT_INSTANCES = 100, 1000
 _PROBE_INSTANCES, _PROBE_SHARE = 8, 1 / 16
 
 
-def _passage(instance: Instance, chain: Chain, start: StartLike, target: float | None, energy: float | None) -> Passage:
-    starter = Starter(start, instance, require_chain(chain))
+def _passage(
+    instance: Instance, chain: Sampler, start: StartLike, target: float | None, energy: float | None
+) -> Passage:
+    starter = Starter(start, instance, require_sampler(chain, instance.model).local)
     return Passage(chain, starter, *starter.goal(instance, target, energy))
 
 
@@ -40,9 +48,42 @@ def _affordable_instances(model: Model, passage: Passage, chains: int, budget: f
     return int(np.clip(float(f"{most:.2g}"), _PROBE_INSTANCES, MOST_DEFAULT_INSTANCES))
 
 
+def _require_same(
+    earlier: HittingTimes, ensemble: Ensemble, passage: Passage, chains: int, target: float | None
+) -> None:
+    given = passage.starter.given
+    same = {
+        "version of mcmc-barriers": earlier.version == __version__,
+        "model, instance or seed": earlier.subject.to_dict() == ensemble.subject.to_dict(),
+        "chain": earlier.chain == passage.chain,
+        "target": (earlier.target, earlier.target_energy) == (target, passage.energy),
+        "start": earlier.start.description == passage.starter.description
+        and np.array_equal(earlier.start.states, given),  # type: ignore[arg-type]
+        "number of chains": earlier.steps.shape[-1] == chains,
+    }
+    if differences := [name for name, equal in same.items() if not equal]:
+        raise ValueError(f"resume is a result for another {differences[0]}")
+
+
+def _paths(passages: Passages, subject: Subject, steps: list[Array], hit: list[Array]) -> dict[str, Any]:
+    """The overlaps of the watched runs, or of their coldest replicas."""
+    replicas, levels = passages.replicas, subject.model.levels
+    logs = [one.log.matches[replicas - 1 :: replicas] for one in passages.instances]
+    watched = np.concatenate(logs)[:, passages.horizon // replicas >= WATCH_STEPS]
+    watched = watched[:, : max(1, int((watched >= 0).sum(axis=1).max()))]
+    return {
+        "path_steps": WATCH_STEPS[: watched.shape[1]] * replicas,
+        "path_overlaps": np.where(
+            (watched >= 0) & subject.has_signal, levels.overlaps[levels.of_matches[watched]], math.nan
+        ),
+        "path_ends": np.concatenate([ends[: len(log)] for ends, log in zip(steps, logs, strict=True)]),
+        "path_hit": np.concatenate([ones[: len(log)] for ones, log in zip(hit, logs, strict=True)]),
+    }
+
+
 def hitting_times(
     instance: Instance | Model,
-    chain: Chain,
+    chain: Sampler,
     *,
     target: float | None = None,
     target_energy: float | None = None,
@@ -51,6 +92,7 @@ def hitting_times(
     max_steps: int | None = None,
     budget: float | None = None,
     start: StartLike = "uniform",
+    resume: HittingTimes | None = None,
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -71,26 +113,45 @@ def hitting_times(
         Work for whatever is left open, in units of about a nanosecond on one core; 4e10 by default.
     start
         "uniform", "planted", a `Well`, a state, or a state for each chain.
+    resume
+        The result of the same call with a smaller `max_steps`. Its censored runs go on, with the
+        same result as one long call.
     seed, workers, progress
         The seed fixes the result, whatever the number of threads. All cores are used by default,
         and progress shows in terminals and notebooks.
     """
+    least, tuning_steps = 1, 0
+    if resume is not None:
+        least = arguments.of_type("resume", resume, HittingTimes, "a result of hitting_times").max_steps
+        if max_steps is None or seed not in (None, resume.seed):
+            raise ValueError(f"resume needs max_steps, and the seed of the earlier result, {resume.seed}")
+        seed, chains = resume.seed, chains or resume.steps.shape[-1]
+        instances = instances or (resume.subject.instances if isinstance(instance, Model) else None)
+        if resume.exchanges and resume.exchanges.tuning_steps and chain == Tempering(resume.chain.local):
+            chain, tuning_steps = resume.chain, resume.exchanges.tuning_steps
     seed, budget = arguments.seed_or_fresh(seed), require_budget(budget)
     ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
-    model, averaged = ensemble.model, ensemble.subject.averaged
-    passage = _passage(ensemble.instance(0), chain, start, target, target_energy)
+    model, averaged, first = ensemble.model, ensemble.subject.averaged, ensemble.instance(0)
+    passage = _passage(first, chain, start, target, target_energy)
     chains = passage.starter.chains(chains, CHAINS_ON_EACH_INSTANCE if averaged else CHAINS_ON_ONE_INSTANCE)
-    horizon = None if max_steps is None else arguments.whole("max_steps", max_steps)
-    require_memory(len(ensemble) * chains * (100 + 12 * model.squared_norm), f"{len(ensemble) * chains:,} runs")
+    horizon = None if max_steps is None else arguments.whole("max_steps", max_steps, least)
+    if resume and horizon:
+        _require_same(resume, ensemble, passage, chains, target)
+        if not resume.checkpoint:
+            return replace(resume, max_steps=horizon)
 
     def done(pool: Pool) -> float:
         runs = len(ensemble) * chains
         return max(pool.hits / runs, pool.steps / runs / horizon) if horizon else pool.work / budget
 
     with working("hitting times", workers, progress, done) as pool:
+        chain, just_tuned = tuned(first, chain, seed, pool)
+        passage = passage._replace(chain=chain)
         if averaged and instances is None and horizon is None:
             ensemble = Ensemble(model, _affordable_instances(model, passage, chains, budget, seed, pool), 0, seed)
         passages = Passages(ensemble, passage, chains, budget, pool)
+        if resume and resume.checkpoint:
+            passages.restore(resume.checkpoint)
         if horizon:
             passages.run_to(horizon)
         else:
@@ -98,29 +159,24 @@ def hitting_times(
 
     each = passages.instances
     # Where one run used up its work early, the others are cut back to its step.
-    steps = [np.minimum(one.runs.clock, passages.horizon) for one in each]
-    hit = [one.runs.stopped & (one.runs.clock <= passages.horizon) for one in each]
-    watched = np.concatenate([one.log.matches[:, passages.horizon >= WATCH_STEPS] for one in each])
-    watched = watched[:, : max(1, int((watched >= 0).sum(axis=1).max()))]
-    overlaps = model.levels.overlaps[model.levels.of_matches[watched]]
+    hit = [one.hit & (one.steps <= passages.horizon) for one in each]
+    steps = [np.where(ones, one.steps, passages.horizon) for ones, one in zip(hit, each, strict=True)]
     return HittingTimes(
         subject=ensemble.subject,
         chain=chain,
         seed=seed,
-        start=passage.starter.record([one.started.equilibration for one in each]),
+        start=resume.start if resume else passage.starter.record([one.equilibration for one in each]),
         target=None if target is None else float(target),
         target_energy=passage.energy,
         max_steps=passages.horizon,
         budget=budget,
         work=passages.work,
         step_cost=passages.step_cost(),
+        exchanges=exchanges([one.runs for one in each], passages.replicas, tuning_steps + just_tuned),
+        best=best_of(first, each[0].runs.best_states) if ensemble.subject.data_digest else None,
+        checkpoint=None if np.all(hit) else passages.checkpoint(),
         steps=ensemble.stack(steps),
         censored=ensemble.stack(~ones for ones in hit),
-        acceptance=ensemble.stack(
-            one.runs.accepted / np.where(one.runs.clock, one.runs.clock, math.nan) for one in each
-        ),
-        path_steps=WATCH_STEPS[: watched.shape[1]].copy(),
-        path_overlaps=np.where((watched >= 0) & ensemble.subject.has_signal, overlaps, math.nan),
-        path_ends=np.concatenate([ends[: len(one.log.matches)] for ends, one in zip(steps, each, strict=True)]),
-        path_hit=np.concatenate([ones[: len(one.log.matches)] for ones, one in zip(hit, each, strict=True)]),
+        acceptance=ensemble.stack(one.acceptance for one in each),
+        **_paths(passages, ensemble.subject, steps, hit),
     )

@@ -1,15 +1,18 @@
 """The result of `hitting_times`."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mcmc_barriers import arguments
+from mcmc_barriers.measure.best import BestState
+from mcmc_barriers.measure.checkpoints import Checkpoint
+from mcmc_barriers.measure.replicas import Exchanges, chain_rows
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Start
 from mcmc_barriers.measure.subjects import Subject
 from mcmc_barriers.measure.survival import Curve, HittingLaw
-from mcmc_barriers.models.dynamics import Chain
+from mcmc_barriers.models.dynamics import Sampler
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Result, array
@@ -27,7 +30,7 @@ class HittingTimes(Result):
     """
 
     subject: Subject
-    chain: Chain
+    chain: Sampler
     seed: int
     start: Start
     target: float | None
@@ -37,6 +40,10 @@ class HittingTimes(Result):
     work: float
     step_cost: float
     """The work of one more step of all the censored runs."""
+    exchanges: Exchanges | None = None
+    best: BestState | None = None
+    """On observed data, the lowest state at any step."""
+    checkpoint: Checkpoint | None = field(default=None, repr=False)
     steps: Array = array("instance", "chain")
     censored: Array = array("instance", "chain")
     acceptance: Array = array("instance", "chain")
@@ -100,6 +107,7 @@ class HittingTimes(Result):
             ("start", str(self.start)),
             ("target", target),
             ("runs", f"{runs}; {censored}"),
+            *chain_rows(self.chain, self.subject.model, self.exchanges),
             ("seed", str(self.seed)),
         ]
 
@@ -115,7 +123,7 @@ class HittingTimes(Result):
             more = f"Four times that, as {units}={4 * count}, would halve the intervals."
         return [
             self.start.reason,
-            f"Times are in proposals, and intervals are 95% over {units}.",
+            f"Times are in proposals{' of all replicas' * bool(self.exchanges)}, and intervals are 95% over {units}.",
             f"This took {self.work:.1e} units of work. {more}",
         ]
 
@@ -132,6 +140,7 @@ class HittingTimes(Result):
             f"Hitting times of {self.chain} on {self.subject}",
             text.table(self.setting_rows()),
             text.table((name, str(estimate)) for name, estimate in rows),
+            text.table(self.best.rows() if self.best else ()),
             text.notes(self.remarks()),
         )
 

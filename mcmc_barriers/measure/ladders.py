@@ -11,15 +11,14 @@ import numpy as np
 
 from chains.pool import Pool
 from chains.randomness import derive_key
-from chains.runs import Log, Runs
-from chains.tempering import exchange
-from mcmc_barriers.measure.subjects import checked_engine
+from chains.runs import PASSAGES, Log, Runs
+from mcmc_barriers.measure.engines import checked_engine, exchanging
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results.records import Array
 
 _SPACING = 1.2
 """The gap in beta times the spread of the energy; about 40% of exchanges then succeed."""
-_TURN_WORK = 1.5e5
+_RUN_WORK = 5e5
 _FREEZING_SHARE = 0.3
 MOST_RUNGS = 64
 
@@ -35,7 +34,6 @@ class Samples(NamedTuple):
     level_trips: float
     """End-to-end passages through the numbers of matches, for each ladder."""
     rung_trips: float
-    acceptance: float
 
 
 def _trips(paths: Array, low: int, high: int) -> int:
@@ -54,8 +52,7 @@ def spread_within_levels(matches: Array, energies: Array) -> float:
 
 def freezing_beta(instance: Instance, spread: float) -> float:
     """Where independent energies with this spread would freeze."""
-    entropy = -instance.model.levels.log_by_matches[-1]
-    return math.sqrt(2 * entropy) / spread if spread > 0 else math.inf
+    return math.sqrt(2 * instance.model.log_states) / spread if spread > 0 else math.inf
 
 
 def hottest_beta(instance: Instance, spread: float, beta: float) -> float:
@@ -77,8 +74,6 @@ class Ladders:
         self.instance, self.betas, self.log_bias, self.states = instance, betas, log_bias, states
         self._seed, self._pool, self._runs_so_far = seed, pool, 0
         self.work, self.steps = 0.0, 0
-        self.turn = 4 * max(instance.model.squared_norm, 16)
-        """The steps between exchanges."""
 
     def add_rung(self, beta: float, log_bias: Array) -> None:
         self.betas, self.log_bias = np.append(self.betas, beta), np.vstack([self.log_bias, log_bias])
@@ -88,39 +83,31 @@ class Ladders:
         """Run each replica for `skip` steps, and then for `length` more with evenly spaced draws."""
         (ladders, rungs, slots), landscape = self.states.shape, self.instance.landscape
         # Glauber has the same stationary law as Metropolis, and is never periodic.
-        engine = checked_engine(self.instance, self.betas, True, auxiliary=True)
+        engine = checked_engine(
+            self.instance, self.betas, True, auxiliary=True, schedule=exchanging(self.instance, rungs)
+        )
         self._runs_so_far += 1
-        step_key, exchange_key = (derive_key(self._seed, self._runs_so_far, use) for use in range(2))
-        runs, rules = Runs.start(step_key, self.states.reshape(-1, slots).copy()), engine.rules(self.log_bias)
-        runs.rung[:], holders = np.tile(np.arange(rungs), ladders), np.arange(ladders * rungs).reshape(ladders, rungs)
-        steps = skip + length // draws * np.arange(1, draws + 1)
-        log = Log.empty(landscape.space, steps, ladders * rungs, ("tracked", *keep))
-        holding, last = np.empty((ladders, rungs, draws), np.int64), int(steps[-1])
-        turns = range(0, last, self.turn if rungs > 1 else last)
-        for turn, began in enumerate(turns):
-            if turn:
-                exchange(rules, runs, exchange_key, turn, holders)
-            holding[..., slice(*np.searchsorted(steps, [began, began + turns.step], side="right"))] = holders[..., None]
-            engine.advance(runs, min(began + turns.step, last), self._pool, rules=rules, log=log)
-        self.states = runs.states[holders]
-        overhead = len(turns) * _TURN_WORK + (len(turns) - 1) * engine.work(0, 0, 0, holders.size)
-        self.work += engine.work_of(runs.counts) + overhead + holding.size * engine.work(4 * len(keep), 0)
-        self.steps += last * holders.size
+        runs = Runs.start(derive_key(self._seed, self._runs_so_far, 0), self.states.reshape(-1, slots).copy())
+        steps, shape = skip + length // draws * np.arange(1, draws + 1), (ladders, rungs, draws)
+        log, last = Log.empty(landscape.space, steps, ladders * rungs, ("tracked", "walkers", *keep)), int(steps[-1])
+        engine.advance(runs, last, self._pool, rules=engine.rules(self.log_bias), log=log)
+        self.states = runs.states.reshape(self.states.shape)
+        self.work += engine.work_of(runs.counts) + _RUN_WORK + log.matches.size * engine.work(4 * len(keep), 0)
+        self.steps += last * ladders * rungs
 
-        at = holding, np.arange(draws)
-        matches, changes = log.matches[at], np.zeros(0)
+        matches, changes, levels = log.matches.reshape(shape), np.zeros(0), self.instance.model.levels
         if len(log.probes):
-            beside = np.clip(matches[..., None] + np.array([-1, 1]), 0, slots)
-            changes = landscape.energy(beside, log.probes[at] / engine.scale) - landscape.by_matches[matches, None]
-        rung_paths, allowed = np.empty(log.matches.shape, int), np.flatnonzero(self.log_bias[0] > -np.inf)
-        rung_paths[at] = np.arange(rungs)[:, None]
+            beside = np.clip(matches[..., None] + np.array([-1, 1]), 0, landscape.space.most_shared)
+            gains = log.probes.reshape(beside.shape) / engine.scale
+            changes = landscape.energy(beside, gains) - landscape.by_matches[matches, None]
+        by_walker, allowed = np.empty_like(log.matches), np.unique(levels.of_matches[self.log_bias[0] > -np.inf])
+        by_walker[log.walkers, np.arange(draws)] = levels.of_matches[log.matches]
         edge = len(allowed) // 10
         return Samples(
             matches,
-            landscape.energy(matches, log.tracked[at] / engine.scale),
+            landscape.energy(matches, log.tracked.reshape(shape) / engine.scale),
             changes,
-            log.states[at] if len(log.states) else log.states,
-            _trips(log.matches, allowed[edge], allowed[-1 - edge]) / ladders,
-            _trips(rung_paths, 0, rungs - 1) / ladders if rungs > 1 else math.inf,
-            float(runs.accepted.mean() / last),
+            log.states.reshape(*shape, slots) if len(log.states) else log.states,
+            _trips(by_walker, allowed[edge], allowed[-1 - edge]) / ladders,
+            runs.ladder[:, PASSAGES].sum() / ladders * (1 - skip / last) if rungs > 1 else math.inf,
         )

@@ -22,8 +22,12 @@ def _similarity(space: Space, first: Array, second: Array, unsigned: bool) -> Ar
     if space.spins:
         products: Array = 2 * (first == second).mean(axis=-1) - 1
         return np.abs(products) if unsigned else products
-    merged = np.sort(np.concatenate([first, second], axis=-1))
-    shared: Array = (merged[..., 1:] == merged[..., :-1]).sum(axis=-1) / space.slots
+
+    def share(other: Array) -> Array:
+        merged = np.sort(np.concatenate([first, other], axis=-1))
+        return np.asarray((merged[..., 1:] == merged[..., :-1]).sum(axis=-1) / space.slots)
+
+    shared: Array = np.maximum(share(second), share(second ^ 1)) if space.signed and unsigned else share(second)
     return shared
 
 

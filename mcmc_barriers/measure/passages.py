@@ -8,13 +8,17 @@ import numpy as np
 
 from chains.engine import Engine
 from chains.pool import Pool
-from chains.randomness import derive_key
+from chains.randomness import Key, derive_key
 from chains.runs import Log, Runs
 from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.measure.budget import INSTANCE_WORK, well_allowance
-from mcmc_barriers.measure.starts import Started, Starter
-from mcmc_barriers.measure.subjects import Ensemble, engine_for
-from mcmc_barriers.models.dynamics import Chain
+from mcmc_barriers.measure.checkpoints import Checkpoint
+from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.starts import Starter
+from mcmc_barriers.measure.subjects import Ensemble
+from mcmc_barriers.measure.wells import Equilibration
+from mcmc_barriers.memory import require_memory
+from mcmc_barriers.models.dynamics import Sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose
 from mcmc_barriers.results.records import Array
@@ -30,7 +34,7 @@ _LARGEST_SHARES = 4
 class Passage(NamedTuple):
     """A chain, a start, and a target: the index of a first level, or an energy."""
 
-    chain: Chain
+    chain: Sampler
     starter: Starter
     first_level: int
     energy: float | None
@@ -47,13 +51,30 @@ class Passage(NamedTuple):
 
 @dataclass
 class Progress:
-    """The runs on one instance."""
+    """The runs on one instance. A run is one chain, or a ladder of replicas whose steps all count."""
 
-    started: Started
     runs: Runs
     log: Log
-    work: float = 0.0
-    overhead: float = 0.0
+    replicas: int
+    start_work: float
+    equilibration: Equilibration | None = None
+    visits: int = 0
+
+    def by_run(self, values: Array) -> Array:
+        return values.reshape(-1, self.replicas)
+
+    @property
+    def hit(self) -> Array:
+        return np.asarray(self.by_run(self.runs.stopped).any(axis=1))
+
+    @property
+    def steps(self) -> Array:
+        return np.asarray(self.by_run(self.runs.clock).min(axis=1) * self.replicas)
+
+    @property
+    def acceptance(self) -> Array:
+        accepted, tried = (self.by_run(counts).sum(axis=1) for counts in (self.runs.accepted, self.runs.clock))
+        return np.asarray(accepted / np.where(tried, tried, math.nan))
 
 
 class Passages:
@@ -61,7 +82,9 @@ class Passages:
         self._ensemble, self._passage, self._chains, self._budget, self._pool = ensemble, passage, chains, budget, pool
         self._engine = passage.engine(ensemble.instance(0))
         self._by_index: dict[int, Progress] = {}
-        self.horizon, self._work_limit = 0, math.inf
+        self.horizon, self._work_limit, self.replicas = 0, math.inf, self._engine.replicas
+        count, size = len(ensemble) * chains * self.replicas, ensemble.model.squared_norm
+        require_memory(count * (300 + 20 * size), f"{count:,} runs")
 
     @property
     def instances(self) -> list[Progress]:
@@ -69,49 +92,58 @@ class Passages:
 
     @property
     def work(self) -> float:
-        return sum(each.started.work + each.work + each.overhead for each in self.instances)
+        visit = (INSTANCE_WORK + self._engine.setup_work) * self._ensemble.subject.averaged
+        return sum(
+            one.start_work + self._engine.work_of(one.runs.counts) + one.visits * visit for one in self.instances
+        )
 
-    def _begin(self, index: int, instance: Instance, engine: Engine) -> Progress:
-        seed, count = self._ensemble.seed(index), len(self._ensemble)
-        started = self._passage.starter.draw(
-            instance, self._chains, seed, self._pool, well_allowance(self._budget, count)
+    def _key(self, index: int) -> Key:
+        return derive_key(self._ensemble.seed(index), Purpose.STEPS)
+
+    def _log(self, index: int) -> Log:
+        watched = min(self._chains, len(range(index, WATCHED_RUNS, len(self._ensemble))))
+        return Log.empty(self._engine.landscape.space, WATCH_STEPS, watched * self.replicas)
+
+    def _begin(self, index: int, instance: Instance) -> Progress:
+        allowance = well_allowance(self._budget, len(self._ensemble))
+        started = self._passage.starter.draw(instance, self._chains, self._ensemble.seed(index), self._pool, allowance)
+        states, observed = np.repeat(started.states, self.replicas, axis=0), self._ensemble.subject.data_digest
+        runs = Runs.start(self._key(index), states, keep_best=observed is not None)
+        return Progress(runs, self._log(index), self.replicas, started.work, started.equilibration)
+
+    def checkpoint(self) -> Checkpoint:
+        each = self.instances
+        return Checkpoint.of(
+            [one.runs for one in each], [one.start_work for one in each], [one.log.matches for one in each]
         )
-        watched = min(self._chains, len(range(index, WATCHED_RUNS, count)))
-        return Progress(
-            started,
-            Runs.start(derive_key(seed, Purpose.STEPS), started.states),
-            Log.empty(instance.landscape.space, WATCH_STEPS, watched),
-        )
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        watched = checkpoint.watched
+        for index, start_work in enumerate(checkpoint.start_work.tolist()):
+            runs, log = checkpoint.runs(index, self._key(index)), self._log(index)
+            log.matches[:], watched = np.split(watched, [len(log.matches)])
+            one = self._by_index[index] = Progress(runs, log, self.replicas, start_work)
+            # The work is counted as if it had all been one run.
+            one.visits = int(one.hit.all())
 
     def _extend(self, index: int) -> None:
         instance = self._ensemble.instance(index)
         engine = self._passage.engine(instance)
         if index not in self._by_index:
-            self._by_index[index] = self._begin(index, instance, engine)
-        each = self._by_index[index]
+            self._by_index[index] = self._begin(index, instance)
+        one, goal = self._by_index[index], self._passage.goal(instance, engine)
         engine.advance(
-            each.runs,
-            self.horizon,
-            self._pool,
-            log=each.log,
-            goal=self._passage.goal(instance, engine),
-            work_limit=self._work_limit,
+            one.runs, self.horizon // self.replicas, self._pool, log=one.log, goal=goal, work_limit=self._work_limit
         )
-        each.work = engine.work_of(each.runs.counts)
-        if self._ensemble.subject.averaged:
-            each.overhead += INSTANCE_WORK + engine.setup_work
+        one.visits += 1
 
     def run_to(self, horizon: int) -> None:
-        self.horizon = horizon
-        unfinished = [
-            at
-            for at in range(len(self._ensemble))
-            if at not in self._by_index or not self._by_index[at].runs.stopped.all()
-        ]
+        self.horizon, begun = horizon, self._by_index
+        unfinished = [at for at in range(len(self._ensemble)) if at not in begun or not begun[at].hit.all()]
         self._ensemble.map(self._extend, self._pool, self._engine.most_bytes, unfinished)
 
     def _unfinished_counts(self) -> Array:
-        return np.concatenate([each.runs.counts[~each.runs.stopped] for each in self.instances])
+        return np.concatenate([one.runs.counts[np.repeat(~one.hit, self.replicas)] for one in self.instances])
 
     def step_cost(self) -> float:
         """The work of one more step of every run that has not hit, at its pace so far."""
@@ -119,17 +151,17 @@ class Passages:
 
     def spend_budget(self) -> None:
         """Extend the horizon in stages, as runs that hit leave their share of the budget to the rest."""
-        runs = len(self._ensemble) * self._chains
-        self.run_to(max(1, int(self._budget / 4 / self._engine.work(runs, runs))))
+        runs = len(self._ensemble) * self._chains * self.replicas
+        self.run_to(self.replicas * max(1, int(self._budget / 4 / self._engine.work(runs, runs))))
         while len(counts := self._unfinished_counts()):
             left = self._budget - self.work
-            horizon = min(MOST_STEPS, self.horizon + int(left / self.step_cost()))
+            horizon = min(MOST_STEPS, self.horizon + int(left / self.step_cost())) // self.replicas * self.replicas
             if horizon < _WORTHWHILE_EXTENSION * self.horizon:
                 break
             # A frozen run is nearly free until it thaws, so its pace alone does not bound its cost.
             spent = self._engine.work(*counts.max(axis=0))
             self._work_limit = spent * horizon / self.horizon + _LARGEST_SHARES * left / len(counts)
             self.run_to(horizon)
-            self.horizon = min(int(each.runs.clock[~each.runs.stopped].min(initial=horizon)) for each in self.instances)
+            self.horizon = min(int(each.steps[~each.hit].min(initial=horizon)) for each in self.instances)
             if self.horizon < horizon:
                 break

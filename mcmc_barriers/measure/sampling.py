@@ -8,14 +8,17 @@ import xarray as xr
 from chains.randomness import derive_key
 from chains.runs import Runs
 from mcmc_barriers import arguments
+from mcmc_barriers.measure.best import best_of
 from mcmc_barriers.measure.budget import require_budget, well_allowance
+from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.replicas import exchanges, tuned
 from mcmc_barriers.measure.starts import Started, Starter, StartLike
-from mcmc_barriers.measure.subjects import Ensemble, engine_for
+from mcmc_barriers.measure.subjects import Ensemble
 from mcmc_barriers.measure.trace import Trace
 from mcmc_barriers.memory import require_memory
-from mcmc_barriers.models.dynamics import Chain, require_chain
-from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.dynamics import Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose
 from mcmc_barriers.results.records import Array
@@ -52,7 +55,7 @@ def _draw_steps(steps: int, thin: int | None, draws: int | None, spacing: str, s
 
 def sample(
     instance: Instance | Model,
-    chain: Chain,
+    chain: Sampler,
     *,
     steps: int,
     chains: int | None = None,
@@ -89,23 +92,29 @@ def sample(
     seed, steps, budget = arguments.seed_or_fresh(seed), arguments.whole("steps", steps), require_budget(budget)
     ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
     model, subject, first = ensemble.model, ensemble.subject, ensemble.instance(0)
-    starter = Starter(start, first, require_chain(chain))
+    starter = Starter(start, first, require_sampler(chain, model).local)
     count = starter.chains(chains, DEFAULT_CHAINS)
     total = len(ensemble) * count
-    require_memory(total * (100 + 12 * model.squared_norm), f"{total:,} chains")
-    draw_steps = _draw_steps(steps, thin, draws, spacing, model.squared_norm, total)
+    with working("tuning", workers, False, lambda pool: 0) as pool:
+        chain, tuning_steps = tuned(first, chain, seed, pool)
+    example = engine_for(first, chain)
+    replicas, keep_best = example.replicas, subject.data_digest is not None
+    require_memory(total * replicas * (200 + 16 * model.squared_norm), f"{total * replicas:,} chains")
+    # Each replica of a ladder makes its share of the steps.
+    rounds = arguments.whole("steps", steps, replicas) // replicas
+    thin = thin if thin is None else max(1, arguments.whole("thin", thin, 1, steps) // replicas)
+    draw_rounds = _draw_steps(rounds, thin, draws, spacing, model.squared_norm, total)
+    draw_steps, steps = draw_rounds * replicas, rounds * replicas
 
     def run(index: int) -> tuple[Started, Runs, Array, Array]:
         one, own_seed = ensemble.instance(index), ensemble.seed(index)
         engine = engine_for(one, chain)
         started = starter.draw(one, count, own_seed, pool, well_allowance(budget, len(ensemble)))
-        runs = Runs.start(derive_key(own_seed, Purpose.STEPS), started.states)
-        return started, runs, *engine.trace(runs, draw_steps, steps, pool)
+        runs = Runs.start(derive_key(own_seed, Purpose.STEPS), np.repeat(started.states, replicas, axis=0), keep_best)
+        return started, runs, *engine.trace(runs, draw_rounds, rounds, pool)
 
     with working("sampling", workers, progress, lambda pool: pool.steps / total / steps) as pool:
-        starts, runs, matches, energies = zip(
-            *ensemble.map(run, pool, engine_for(first, chain).most_bytes), strict=True
-        )
+        starts, runs, matches, energies = zip(*ensemble.map(run, pool, example.most_bytes), strict=True)
 
     columns = {"energy": ensemble.stack(energies)}
     if subject.has_signal:
@@ -123,7 +132,9 @@ def sample(
         steps=steps,
         start=starter.record([one.equilibration for one in starts]),
         posterior=xr.Dataset({name: (dimensions, values) for name, values in columns.items()}, coordinates),
-        accepted=ensemble.stack(one.accepted for one in runs),
-        last_move=ensemble.stack(one.last_move for one in runs),
-        final_compact=ensemble.stack(one.states for one in runs),
+        accepted=ensemble.stack(one.accepted.reshape(count, -1).sum(axis=1) for one in runs),
+        last_move=ensemble.stack(one.last_move.reshape(count, -1).max(axis=1) * replicas for one in runs),
+        final_compact=ensemble.stack(one.states[replicas - 1 :: replicas] for one in runs),
+        exchanges=exchanges(runs, replicas, tuning_steps),
+        best=best_of(first, runs[0].best_states) if keep_best else None,
     )

@@ -96,6 +96,9 @@ class Starter:
             first = levels.first_reaching(start.overlap)
             self.levels, self.gibbs = range(first, first + 1), bool(start.gibbs)
             self.description = f"{'Gibbs' if self.gibbs else 'uniform'} at {levels.describe(first)}"
+        elif self.planted and levels is not instance.model.prior:
+            self.levels, self.planted = self.levels[-1:], False
+            self.description = f"uniform at the top, {levels.describe(self.levels[0])}"
         elif name in ("uniform", "planted"):
             self.description = name
         elif np.ndim(np.asarray(start, object)) > 0:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from chains.enumeration import MOST_TUPLES, Enumeration, add_masses, state_count
+from chains.enumeration import MOST_TUPLES, Enumeration, add_masses
 from chains.pool import Pool
-from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results.records import Array
 
@@ -14,17 +14,19 @@ MOST_STATES = 2**32
 
 
 def count_states(model: Model) -> float:
-    return state_count(model.n, model.squared_norm, model.spins)
+    return math.exp(model.log_states) * (1 - 1e-9) if model.log_states < 100 else math.inf
 
 
 def enumeration_work(instance: Instance) -> float:
     """The work of one pass over the states; infinite past the limits."""
     if count_states(instance.model) > MOST_STATES:
         return math.inf
-    states, tensor = Enumeration(instance.landscape), instance.landscape.tensor
+    states, landscape = Enumeration(instance.landscape), instance.landscape
     if states.direct:
-        return states.count * (100.0 * tensor.space.slots + tensor.state_terms + tensor.space.n)
-    return math.inf if states.tuples > MOST_TUPLES else 30.0 * states.count + 100.0 * tensor.order * states.tuples
+        return states.count * (100.0 * landscape.space.slots + landscape.reading_work + landscape.space.n / 8)
+    return (
+        math.inf if states.tuples > MOST_TUPLES else 30.0 * states.count + 100.0 * instance.model.degree * states.tuples
+    )
 
 
 def require_enumerable(instance: Instance) -> Enumeration:
@@ -38,20 +40,20 @@ def require_enumerable(instance: Instance) -> Enumeration:
     return Enumeration(instance.landscape)
 
 
-def block_masses(states: Enumeration, beta: float, pool: Pool) -> tuple[Array, Array]:
-    """By (block, matches): the log of the sum of exp(-beta H), and the mean of H under those weights."""
+def block_masses(states: Enumeration, beta: float, pool: Pool) -> tuple[Array, Array, Array]:
+    """By (block, matches): the log of the sum of exp(-beta H), the mean of H under those weights, and the least H."""
 
-    def reduce(block: range) -> tuple[Array, Array]:
+    def reduce(block: range) -> tuple[Array, Array, Array]:
         pool.check()
-        lowest, sums = np.full(states.space.slots + 1, np.inf), np.zeros((2, states.space.slots + 1))
+        lowest, sums = np.full(states.space.match_count, np.inf), np.zeros((2, states.space.match_count))
         add_masses(*states.energies(block), beta, lowest, sums)
         pool.count(steps=len(block))
         seen = sums[0] > 0
-        lowest, weights = np.where(seen, lowest, 0), np.where(seen, sums[0], 1)
-        return np.where(seen, np.log(weights) - beta * lowest, -np.inf), lowest + sums[1] / weights
+        base, weights = np.where(seen, lowest, 0), np.where(seen, sums[0], 1)
+        return np.where(seen, np.log(weights) - beta * base, -np.inf), base + sums[1] / weights, lowest
 
-    log_masses, means = zip(*pool.map(reduce, states.blocks), strict=True)
-    return np.array(log_masses), np.array(means)
+    log_masses, means, lowest = zip(*pool.map(reduce, states.blocks), strict=True)
+    return np.array(log_masses), np.array(means), np.array(lowest)
 
 
 def _choose(log_weights: Array, uniforms: Array) -> Array:

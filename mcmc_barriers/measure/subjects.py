@@ -1,21 +1,19 @@
 """What a measurement runs on: one instance, or many drawn from a model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from chains import methods
-from chains.engine import Engine
 from chains.pool import Pool
 from mcmc_barriers import arguments
-from mcmc_barriers.memory import available_bytes, require_memory
-from mcmc_barriers.models.dynamics import Chain, Glauber
-from mcmc_barriers.models.gaussian import Model
-from mcmc_barriers.models.instances import DrawnInstance, Instance, ObservedInstance
+from mcmc_barriers.memory import available_bytes
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.instances import NEEDS_SIGNAL, DrawnInstance, Instance, ObservedInstance
+from mcmc_barriers.models.levels import Levels
 from mcmc_barriers.models.seeds import Purpose, derive_seed
-from mcmc_barriers.results.records import Array, Record
+from mcmc_barriers.results.records import Array, Record, Result
 
 Value = TypeVar("Value")
 
@@ -42,24 +40,33 @@ class Subject(Record):
             return f"{self.instances:,} instances of {self.model}"
         if self.data_digest:
             return f"{self.model} with observed data"
-        return f"{self.model}.draw(seed={self.instance_seeds[0]})"
+        return f"{self.model}.draw(seed={self.instance_seeds[0]}{', null=True' * (not self.has_signal)})"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ByLevel(Result):
+    """A result with a value at each level of its subject."""
+
+    subject: Subject
+
+    def _levels(self, need: str) -> Levels:
+        if not self.subject.has_signal:
+            raise ValueError(f"{need} {NEEDS_SIGNAL}")
+        return self.subject.model.levels
+
+    @property
+    def levels(self) -> Array:
+        return self._levels("levels").levels.copy()
+
+    @property
+    def overlaps(self) -> Array:
+        return self._levels("overlaps").overlaps.copy()
 
 
 def model_of(subject: object) -> Model:
     if isinstance(subject, Instance):
         return subject.model
     return arguments.of_type("the first argument", subject, Model, "a model or an instance")
-
-
-def checked_engine(instance: Instance, beta: float | Array, glauber: bool, **options: Any) -> Engine:
-    require_memory(methods.terms_bytes(instance.landscape.tensor), f"the terms of one move on {instance.model}")
-    engine = Engine(instance.landscape, beta, glauber, **options)
-    require_memory(engine.needed_bytes, f"the couplings of {instance.model}")
-    return engine
-
-
-def engine_for(instance: Instance, chain: Chain, **options: bool) -> Engine:
-    return checked_engine(instance, chain.beta, isinstance(chain, Glauber), **options)
 
 
 class Ensemble:
@@ -73,7 +80,7 @@ class Ensemble:
         if isinstance(subject, ObservedInstance):
             self.subject = Subject(self.model, False, (), subject.digest, subject.has_signal)
         elif isinstance(subject, DrawnInstance):
-            self.subject = Subject(self.model, False, (subject.seed,))
+            self.subject = Subject(self.model, False, (subject.seed,), None, subject.has_signal)
         else:
             count = arguments.whole("instances", default if instances is None else instances, 1, MOST_INSTANCES)
             seeds = tuple(derive_seed(seed, Purpose.INSTANCES, index) for index in range(count))
@@ -101,3 +108,10 @@ class Ensemble:
         """One array for each instance, with an axis for instances only where they were drawn."""
         listed = list(arrays)
         return np.stack(listed) if self.subject.averaged else listed[0]
+
+
+def first_doubt(reasons: Sequence[str]) -> str:
+    """Why a result over instances is not reliable, from each one's reason; empty if it is."""
+    doubts = [reason for reason in reasons if reason]
+    count = f"on {len(doubts)} of {len(reasons)} instances; on the first of them, " * (len(reasons) > 1)
+    return count + doubts[0] if doubts else ""

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from mcmc_barriers.measure.best import BestState
 from mcmc_barriers.measure.intervals import mean_estimate
 from mcmc_barriers.measure.mixing import disagreement
+from mcmc_barriers.measure.replicas import Exchanges, chain_rows
 from mcmc_barriers.measure.starts import Start
 from mcmc_barriers.measure.subjects import Subject
 from mcmc_barriers.memory import require_memory
-from mcmc_barriers.models.dynamics import Chain, Metropolis
+from mcmc_barriers.models.dynamics import Metropolis, Sampler
+from mcmc_barriers.models.instances import NEEDS_SIGNAL
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Result, array
@@ -33,11 +36,14 @@ class Trace(Result):
     """
 
     subject: Subject
-    chain: Chain
+    chain: Sampler
     seed: int
     steps: int
     start: Start
     posterior: xr.Dataset
+    exchanges: Exchanges | None = None
+    best: BestState | None = None
+    """On observed data, the lowest state at any step."""
     accepted: Array = array("instance", "chain")
     last_move: Array = array("instance", "chain")
     """The step of each chain's last accepted move."""
@@ -65,7 +71,7 @@ class Trace(Result):
     def periodic(self) -> bool:
         """Whether every proposal was accepted in a space where that makes the level alternate."""
         model = self.subject.model
-        alternates = isinstance(self.chain, Metropolis) and (model.spins or model.n == 2)
+        alternates = isinstance(self.chain, Metropolis) and self.chain.radius == 1 and (model.spins or model.n == 2)
         return alternates and bool((self.accepted == self.steps).all())
 
     def _late(self, name: str) -> Array:
@@ -87,6 +93,20 @@ class Trace(Result):
         limits = self.subject.model.levels.overlaps[[0, -1]].tolist() if name == "overlap" else []
         return self._over_units(self._late(name).mean(axis=2), *limits)
 
+    def chain_error(self) -> Estimate:
+        """The error that these chains' late states imply, on the scale of `mmse`. It is not the MMSE.
+
+        Chains that stick give their own error: too low from the planted state, and too high from a uniform one.
+        """
+        model = self.subject.model
+        return self._over_units(model.relative_error(self._late_levels().mean(axis=2)), 0)
+
+    def _late_levels(self) -> Array:
+        if not self.subject.has_signal:
+            raise ValueError(f"the level {NEEDS_SIGNAL}")
+        levels = self.subject.model.levels
+        return np.asarray(levels.levels[np.searchsorted(levels.overlaps, self._late("overlap"))])
+
     def mean_acceptance(self) -> Estimate:
         return self._over_units(self.acceptance, 0, 1)
 
@@ -104,6 +124,8 @@ class Trace(Result):
             found.append(
                 "The chains have not mixed: they are stuck apart or still drifting, so these are not Gibbs averages."
             )
+        if self.exchanges and self.exchanges.warning:
+            found.append(self.exchanges.warning)
         if self.periodic:
             found.append(
                 "The chain is periodic: every proposal was accepted, so an even thin sees only every other level."
@@ -126,7 +148,7 @@ class Trace(Result):
         sizes, model = self.posterior.sizes, self.subject.model
         rows = [(name.replace("_", " "), str(estimate)) for name, estimate in self._averages().items()]
         if self.subject.has_signal:
-            levels = model.levels.levels[np.searchsorted(model.levels.overlaps, self._late("overlap"))]
+            levels = self._late_levels()
             rows.insert(
                 1, ("mean level", str(self._over_units(levels.mean(axis=2), *model.levels.levels[[0, -1]].tolist())))
             )
@@ -136,9 +158,10 @@ class Trace(Result):
             text.table([
                 ("start", str(self.start)),
                 ("runs", f"{sizes['chain']:,} chains of {self.steps:,} steps, with {sizes['draw']:,} draws each"),
+                *chain_rows(self.chain, model, self.exchanges),
                 ("seed", str(self.seed)),
             ]),
-            text.table([*rows, ("acceptance", str(self.mean_acceptance()))]),
+            text.table([*rows, ("acceptance", str(self.mean_acceptance())), *(self.best.rows() if self.best else ())]),
             text.notes([*self.warnings, f"Means cover the second half of the steps; 95% intervals over {units}."]),
         )  # fmt: skip
 

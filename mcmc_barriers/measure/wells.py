@@ -15,10 +15,10 @@ from chains.enumeration import Enumeration
 from chains.pool import Pool
 from chains.randomness import derive_key, fill_uniform
 from chains.space import Space
+from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.ladders import MOST_RUNGS, Ladders, Samples, hottest_beta, next_beta, spread_within_levels
 from mcmc_barriers.measure.mixing import disagreement, memory
 from mcmc_barriers.measure.streaming import enumeration_work, exact_draws
-from mcmc_barriers.measure.subjects import engine_for
 from mcmc_barriers.models.dynamics import Glauber
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
@@ -66,7 +66,7 @@ def spread_states(space: Space, allowed: Array, chains: int, seed: int) -> Array
 def mixing_problem(instance: Instance, matches: Array, energies: Array, states: Array) -> tuple[str, bool]:
     """What is wrong with these (chain, draw) records, if anything, and whether a few doublings should cure it."""
     model = instance.model
-    remembered = memory(instance.landscape.space, states, PILOT_DRAWS // 8, model.order % 2 == 0)
+    remembered = memory(instance.landscape.space, states, PILOT_DRAWS // 8, model.levels.mirrored)
     apart = max(disagreement(model.levels.of_matches[matches]), disagreement(energies))
     close = max(remembered, apart) < _NEARLY_MIXED
     if remembered > MOST_MEMORY:

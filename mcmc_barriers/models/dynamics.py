@@ -1,29 +1,75 @@
-"""The chains that users name. One step is one proposal, accepted or not."""
+"""The local chains that users name. One step is one proposal, accepted or not."""
 
+import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from mcmc_barriers import arguments
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.results.records import Array, Record
 
-MOST_FINITE_BETA = 1e12
+MOST_RADIUS = 32
 
 
-@dataclass(frozen=True)
-class Chain(Record):
-    """Proposes to flip one uniform spin, or to swap a uniform member for a uniform non-member."""
+class Sampler(Record):
+    """A local chain, or a schedule of temperatures for one."""
+
+    outside_bounds: ClassVar[str] = ""
+    """Why no barrier bound covers it; empty if they do."""
+
+    @property
+    def local(self) -> "Chain":
+        """The chain that makes the moves, at the last or coldest temperature."""
+        raise NotImplementedError
+
+
+class Chain(Sampler):
+    """A reversible chain that flips spins, or swaps members of a support for non-members."""
 
     beta: float
-    radius: int = 1
+    radius: int
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beta", arguments.real("beta", self.beta, 0))
-        object.__setattr__(self, "radius", arguments.whole("radius", self.radius, 1, 1))
+        object.__setattr__(self, "radius", arguments.whole("radius", self.radius, 1, MOST_RADIUS))
+
+    @property
+    def local(self) -> "Chain":
+        return self
 
     def require_finite(self, purpose: str) -> None:
-        if self.beta > MOST_FINITE_BETA:
-            raise ValueError(f"beta must be finite (at most {MOST_FINITE_BETA:g}) {purpose}, not {self.beta}")
+        if self.beta > (most := arguments.MOST_FINITE_BETA):
+            raise ValueError(f"beta must be finite (at most {most:g}) {purpose}, not {self.beta}")
+
+    def require_room(self, model: Model) -> None:
+        size = model.squared_norm
+        if self.radius > (most := model.n // 2 if model.spins else min(size, model.n - size)):
+            raise ValueError(f"radius must be at most {most} on {model}, not {self.radius}")
+
+    def resamples(self, model: Model) -> bool:
+        """Whether a step draws among many states by their weights, in place of trying one."""
+        return False
+
+    def reach(self, model: Model) -> int:
+        """The most levels that one move can cross."""
+        return self.radius * (1 + model.signed)
+
+    def tries_single_levels(self, model: Model) -> bool:
+        """Whether each step tries one uniform neighbour, at most a level away."""
+        return self.reach(model) == 1 and not self.resamples(model)
+
+    def fewest_steps(self, model: Model, well: range, first: int) -> int:
+        """No path from the well to level `first` is shorter."""
+        return -((well[-1] - first) // self.reach(model))
+
+    def locality(self, model: Model) -> float:
+        """Δ: the furthest that one move takes u(x)."""
+        self.require_room(model)
+        reverses = model.spins or (model.signed and self.resamples(model))
+        cosines = [1 - self.radius * lost / model.squared_norm for lost in (1 + model.spins, 1 + reverses)]
+        return math.sqrt(2 * (1 - min(cosine**model.order for cosine in cosines)))
 
     def scaled(self, change: Array | float) -> Array:
         """beta times a change in energy; no change stays zero at an infinite beta."""
@@ -32,24 +78,52 @@ class Chain(Record):
 
     def log_acceptance(self, change: Array) -> Array:
         """The log chance of accepting a proposal that changes the energy by this much."""
-        raise NotImplementedError
+        return self.log_acceptance_of_odds(-self.scaled(change))
+
+    def log_acceptance_of_odds(self, log_odds: Array) -> Array:
+        """The same from the log ratio of the two states' Gibbs weights."""
+        return -np.logaddexp(0, -log_odds)
 
 
 @dataclass(frozen=True)
 class Metropolis(Chain):
-    """Accepts with probability min(1, exp(-beta ΔH)), for beta from 0 to infinity."""
+    """Proposes 1 to `radius` flips or swaps at once, and accepts with probability min(1, exp(-beta ΔH))."""
 
-    def log_acceptance(self, change: Array) -> Array:
-        return -np.maximum(0, self.scaled(change))
+    beta: float
+    radius: int = 1
+
+    def log_acceptance_of_odds(self, log_odds: Array) -> Array:
+        return np.minimum(0, log_odds)
 
 
 @dataclass(frozen=True)
 class Glauber(Chain):
-    """Accepts with probability 1 / (1 + exp(beta ΔH)), for beta from 0 to infinity."""
+    """Proposes 1 to `radius` flips or swaps at once, and accepts with probability 1 / (1 + exp(beta ΔH))."""
 
-    def log_acceptance(self, change: Array) -> Array:
-        return -np.logaddexp(0, self.scaled(change))
+    beta: float
+    radius: int = 1
 
 
-def require_chain(chain: object) -> Chain:
-    return arguments.of_type("chain", chain, Chain, "a chain such as Metropolis(beta=1.0)")
+@dataclass(frozen=True)
+class HeatBath(Chain):
+    """Drops a uniform member and draws its replacement in proportion to ν. On spins it is `Glauber`."""
+
+    beta: float
+    radius = 1
+
+    def resamples(self, model: Model) -> bool:
+        return not model.spins
+
+
+def require_sampler(chain: object, model: Model) -> Sampler:
+    sampler = arguments.of_type("chain", chain, Sampler, "a chain such as Metropolis(beta=1.0)")
+    sampler.local.require_room(model)
+    return sampler
+
+
+def require_chain(chain: object, model: Model) -> Chain:
+    if not isinstance(sampler := require_sampler(chain, model), Chain):
+        raise TypeError(
+            f"chain must run at one temperature here, as Metropolis(beta=1.0) does; {sampler.outside_bounds}"
+        )
+    return sampler

@@ -1,5 +1,6 @@
 """The levels of overlap with a planted state, and their law under a uniform prior."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,36 +31,43 @@ def log_sums(groups: Array, values: Array, count: int) -> Array:
 class Levels:
     """The distinct levels, in ascending order. Methods take and give indices into them.
 
-    `log_up` is the log chance that one proposal climbs a level. `of_matches` maps the number of
-    sites shared with the planted state to a level, and `log_by_matches` is that number's law.
+    The engine sorts states by their matches: the sites that agree with the planted state, or for
+    signed supports a + (most + 1) b, with a members of the right sign and b of the wrong one.
     """
 
     levels: Array
     overlaps: Array
     log_probs: Array
-    log_up: Array
     of_matches: Array
+    """The level of each number of matches."""
     log_by_matches: Array
+    """The law of the matches."""
+    products: Array
+    """<x, x*> at each number of matches. It is negative where a level's mirror image lies."""
 
     def __len__(self) -> int:
         return len(self.levels)
 
     @property
-    def log_down(self) -> Array:
-        """For each cut between levels, the log chance that a proposal from above goes down across it."""
-        return np.asarray(self.log_up[:-1] - np.diff(self.log_probs))
+    def mirrored(self) -> bool:
+        """Whether x and -x are one level."""
+        return bool(self.products.min() < 0 <= self.levels[0])
 
     def lowest(self, count: int) -> "Levels":
         """The first levels alone. Higher numbers of matches have no mass."""
-        kept = (array[:count] for array in (self.levels, self.overlaps, self.log_probs, self.log_up))
         inside = self.of_matches < count
-        return Levels(*kept, np.where(inside, self.of_matches, 0), np.where(inside, self.log_by_matches, -np.inf))  # type: ignore[call-arg]
+        return Levels(
+            self.levels[:count], self.overlaps[:count], self.log_probs[:count],
+            np.where(inside, self.of_matches, 0), np.where(inside, self.log_by_matches, -np.inf), self.products,
+        )  # fmt: skip
 
     def describe(self, index: int) -> str:
         return f"overlap {self.overlaps[index]:.4g} (level {self.levels[index]})"
 
     def first_reaching(self, target: float) -> int:
         target = arguments.real("target", target, -1, 1 + SAME_OVERLAP)
+        if target > self.overlaps[-1] * (1 + SAME_OVERLAP):
+            raise ValueError(f"target {target:g} cannot be reached: the highest is {self.describe(len(self) - 1)}")
         return min(int(np.searchsorted(self.overlaps, target - SAME_OVERLAP * abs(target))), len(self) - 1)
 
     def within(self, max_overlap: float) -> range:
@@ -94,7 +102,7 @@ class Levels:
     def by_size(self) -> tuple[Array, Array, int]:
         """The distinct |overlap|, their log probabilities, and the index of the first among the levels."""
         first = int(np.searchsorted(self.levels, 0))
-        # Negative overlaps come only from spins, whose law is symmetric.
+        # Negative overlaps come only from signs, whose law is symmetric.
         mirrored = np.log(2) * (self.levels[first:] > 0) if first else 0.0
         return self.overlaps[first:], self.log_probs[first:] + mirrored, first
 
@@ -111,25 +119,42 @@ def _log(values: Array) -> Array:
     return np.log(values, out=np.full(len(values), -np.inf), where=values > 0)
 
 
-def support_levels(n: int, k: int, order: int) -> Levels:
-    least = max(0, 2 * k - n)
-    levels = np.arange(least, k + 1)
-    up, down = (k - levels) ** 2 / (k * (n - k)), levels * (n - 2 * k + levels) / (k * (n - k))
-    law = _stationary(up, down)
-    of_matches = np.maximum(np.arange(k + 1) - least, 0)
+def _merge(products: Array, log_by_matches: Array, norms: float, order: int) -> Levels:
+    possible = log_by_matches > -np.inf
+    signed = np.where(possible, products, products[possible][0])
+    keys = np.abs(signed) if order % 2 == 0 else signed
+    # Counting is much faster than sorting, at millions of levels.
+    present = np.bincount(keys - keys.min()) > 0
+    levels, of_matches = np.flatnonzero(present) + keys.min(), (np.cumsum(present) - 1)[keys - keys.min()]
+    overlaps = np.sign(levels) * (np.abs(levels) / norms) ** order
     return Levels(
-        levels, (levels / k) ** order, law, _log(up), of_matches, np.concatenate([np.full(least, -np.inf), law])
+        levels, overlaps, log_sums(of_matches, log_by_matches, len(levels)), of_matches, log_by_matches, signed
     )
+
+
+def _shared_law(n: int, k: int, size: int) -> Array:
+    """The log law of how many of k planted sites a uniform support of this size holds."""
+    least = max(0, k + size - n)
+    shared = np.arange(least, min(k, size) + 1, dtype=float)
+    law = _stationary((size - shared) * (k - shared), shared * (n - size - k + shared))
+    return np.concatenate([np.full(least, -np.inf), law])
+
+
+def support_levels(n: int, k: int, size: int, order: int) -> Levels:
+    law = _shared_law(n, k, size)
+    return _merge(np.arange(len(law)), law, math.sqrt(k * size), order)
+
+
+def signed_levels(n: int, k: int, size: int, order: int) -> Levels:
+    shared = _shared_law(n, k, size)
+    wrong, right = np.divmod(np.arange(len(shared) ** 2), len(shared))
+    both = np.minimum(right + wrong, len(shared) - 1)
+    log_factorials = np.append(0, np.cumsum(np.log(np.arange(1, len(shared)))))
+    signs = log_factorials[both] - log_factorials[right] - log_factorials[wrong] - both * math.log(2)
+    law = np.where(both == right + wrong, shared[both] + signs, -np.inf)
+    return _merge(right - wrong, law, math.sqrt(k * size), order)
 
 
 def spin_levels(n: int, order: int) -> Levels:
     matches = np.arange(n + 1)
-    levels, up = 2 * matches - n, (n - matches) / n
-    law = by_matches = _stationary(up, matches / n)
-    of_matches = matches
-    if order % 2 == 0:
-        of_matches, half = np.abs(levels) // 2, slice((n + 1) // 2, None)
-        levels, up = levels[half], np.where(levels[half] == 0, 1.0, up[half])
-        law = law[half] + np.log(2) * (levels > 0)
-    overlaps = np.sign(levels) * (np.abs(levels) / n) ** order
-    return Levels(levels, overlaps, law, _log(up), of_matches, by_matches)
+    return _merge(2 * matches - n, _stationary(n - matches, matches), n, order)

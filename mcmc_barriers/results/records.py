@@ -30,7 +30,9 @@ class Record:
         """The call that builds it, without arguments that have their default value."""
         values = [(field, getattr(self, field.name)) for field in dataclasses.fields(self)]
         shown = [
-            f"{field.name}={value!r}" for field, value in values if value != field.default or field.name == "order"
+            f"{field.name}={function_name(value) if callable(value) else repr(value)}"
+            for field, value in values
+            if value != field.default or (field.name == "order" and not field.kw_only)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -39,9 +41,15 @@ class Record:
         return {}
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything as JSON types. NaN and infinities, which JSON lacks, become None."""
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | self._derived()
+        """Everything but bulky internals, as JSON types. NaN and infinities, which JSON lacks, become None."""
+        shown = [field.name for field in dataclasses.fields(self) if field.repr]
+        values = {name: getattr(self, name) for name in shown} | self._derived()
         return {"type": type(self).__name__} | {name: _plain(value) for name, value in values.items()}
+
+
+def function_name(function: Any) -> str:
+    """All that is kept of a user's function."""
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _plain(value: Any) -> Any:
@@ -50,6 +58,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         finite = value.dtype.kind != "f" or np.isfinite(value).all()
         return value.tolist() if finite else np.where(np.isfinite(value), value, np.array(None)).tolist()
+    if callable(value):
+        return function_name(value)
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if hasattr(value, "variables"):

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from mcmc_barriers.results.files import replacing
-from mcmc_barriers.results.records import PathName, Record, Result
+from mcmc_barriers.results.records import PathName, Record, Result, function_name
 
 FORMAT = "mcmc-barriers"
 FORMAT_VERSION = 1
@@ -38,6 +38,8 @@ def _encode(value: Any, path: tuple[str, ...], groups: dict[str, xr.Dataset]) ->
         return {"group": name}
     if isinstance(value, tuple):
         return [_encode(item, (*path, str(index)), groups) for index, item in enumerate(value)]
+    if callable(value):
+        return function_name(value)
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(float(value))}
     return value.item() if isinstance(value, np.generic) else value

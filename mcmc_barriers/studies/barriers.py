@@ -7,21 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chains.enumeration import Enumeration
 from chains.pool import Pool
+from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.exact.elimination import MOST_STATES as MOST_ELIMINATED
 from mcmc_barriers.measure.exact.solver import exact
-from mcmc_barriers.measure.exact.transitions import MOST_MOVES, NotCertified
+from mcmc_barriers.measure.exact.transitions import MOST_MOVES, NotCertified, degree
 from mcmc_barriers.measure.intervals import positive_mean_estimate, student_interval
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS, MOST_LEVELS, Limits, least_profile_work
 from mcmc_barriers.measure.profiles.free_energy import measure_profile
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.starts import Well
 from mcmc_barriers.measure.streaming import count_states, enumeration_work
-from mcmc_barriers.measure.subjects import Ensemble, engine_for
+from mcmc_barriers.measure.subjects import Ensemble
+from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Record, array
-from mcmc_barriers.theory.birth_death import log_mean_passage
+from mcmc_barriers.theory.birth_death import log_mean_passage, no_birth_death
 from mcmc_barriers.theory.instance_bounds import (
     FluxBound,
     MassBound,
@@ -83,19 +86,21 @@ class Barriers(Record):
         return self._average(self.exact_means, 0, averaged)
 
 
-def _exact_work(instance: Instance) -> float:
+def _exact_work(instance: Instance, chain: Chain) -> float:
     states = count_states(instance.model)
-    moves = states * instance.landscape.space.neighbours
-    if moves > MOST_MOVES:
+    if (
+        states > MOST_MOVES
+        or (moves := states * degree(Enumeration(instance.landscape), instance.model, chain)) > MOST_MOVES
+    ):
         return math.inf
     return 5e6 + enumeration_work(instance) + 300 * moves + (states**3 / 200 if states <= MOST_ELIMINATED else 0)
 
 
 def _solve(instance: Instance, theory: Predictions) -> _Profile:
-    solved, mean = exact(instance, theory.chain, workers=1, progress=False), math.nan
+    solved, mean = exact(instance, theory.chain.local, workers=1, progress=False), math.nan
     with suppress(NotCertified):
         mean = solved.mean_hitting_time(theory.target, Well(theory.well))
-    return _Profile(solved.log_probs[None], solved.log_flows[None], mean, _exact_work(instance), "")
+    return _Profile(solved.log_probs[None], solved.log_flows[None], mean, _exact_work(instance, solved.chain), "")
 
 
 def _with_error(rows: Array) -> tuple[float, float]:
@@ -108,24 +113,26 @@ def _least(rates: Array) -> tuple[float, float]:
 
 
 def _summarise(theory: Predictions, profiles: list[_Profile], is_exact: bool) -> Barriers:
-    model, fp = theory.model, theory.fp
+    model, fp, chain = theory.model, theory.fp, theory.chain.local
     well, first = model.levels.passage(theory.well, theory.target)
     indices = [index for index, one in enumerate(profiles) if not one.doubt]
     kept = [profiles[index] for index in indices]
-    inner, outer = model.levels.within(fp.delta), model.levels.within((1 + fp.eps) * fp.delta)
-    masses = [_least(log_mass_rates(one.log_probs, well, first)) for one in kept]
+    inner, outer = map(model.levels.within, (fp.delta, (1 + fp.eps) * fp.delta)) if fp.covered else (well, well)
+    masses = [_least(log_mass_rates(one.log_probs, well, first, chain.reach(model))) for one in kept]
     fluxes = [
         min(mass, _least(log_flux_rates(one.log_probs, one.log_flows, well, first)))
         for mass, one in zip(masses, kept, strict=True)
     ]
     ratios = [log_relative(one.log_probs[:, inner[-1] + 1 : outer[-1] + 1], one.log_probs, inner) for one in kept]
+    unknown = math.nan if no_birth_death(model, chain) else 0.0
     times = [
-        np.array([log_mean_passage(*rows, well, first) for rows in zip(one.log_probs, one.log_flows, strict=True)])
+        unknown
+        + np.array([log_mean_passage(*rows, well, first) for rows in zip(one.log_probs, one.log_flows, strict=True)])
         for one in kept
     ]
     relative = [log_relative(one.log_probs, one.log_probs, well) for one in kept]
-    mass = MassBound.from_rates(model, theory.chain, masses, first - well[-1])
-    flux = FluxBound.from_rates(model, theory.chain, fluxes, first - well[-1])
+    mass = MassBound.from_rates(model, chain, masses, chain.fewest_steps(model, well, first))
+    flux = FluxBound.from_rates(model, chain, fluxes, chain.fewest_steps(model, well, first))
     return Barriers(
         exact=is_exact,
         attempted=len(profiles),
@@ -143,28 +150,28 @@ def _summarise(theory: Predictions, profiles: list[_Profile], is_exact: bool) ->
 
 def measure_barriers(ensemble: Ensemble, theory: Predictions, budget: float, pool: Pool) -> Barriers | str:
     """Profile as many of the instances as the budget allows, or say why none could be."""
-    first, averaged = ensemble.instance(0), ensemble.subject.averaged
+    first, averaged, chain = ensemble.instance(0), ensemble.subject.averaged, theory.chain.local
     if len(theory.model.levels) > MOST_LEVELS:
         return f"a profile is limited to {MOST_LEVELS:,} levels"
     allowance = budget * (_FIRST_SHARE if averaged else 1)
-    is_exact = _exact_work(first) <= allowance
+    is_exact = _exact_work(first, chain) <= allowance
 
     def profile(index: int) -> _Profile:
         pool.check()
         if is_exact:
-            pool.count(work=_exact_work(first))
+            pool.count(work=_exact_work(first, chain))
             return _solve(ensemble.instance(index), theory)
         limits = Limits(_ACCURACY_EACH if averaged else _ACCURACY_ALONE, allowance, math.inf)
-        found = measure_profile(ensemble.instance(index), theory.chain, limits, ensemble.seed(index), pool)
+        found = measure_profile(ensemble.instance(index), chain, limits, ensemble.seed(index), pool)
         rows = np.vstack([found.log_probs, found.replicates]), np.vstack([found.log_flows, found.flow_replicates])
         return _Profile(*rows, math.nan, found.work, found.reason)
 
-    if not is_exact and least_profile_work(first, theory.chain) > allowance:
+    if not is_exact and least_profile_work(first, chain) > allowance:
         return "the budget is too small for a profile"
     profiles = [profile(0)]
     if profiles[0].doubt:
         return f"the budget gave no reliable profile: {profiles[0].doubt}"
     count = min(len(ensemble), MOST_PROFILES, int(budget / profiles[0].work))
     allowance = min(allowance, 4 * profiles[0].work)
-    profiles += ensemble.map(profile, pool, engine_for(first, theory.chain).most_bytes, range(1, count))
+    profiles += ensemble.map(profile, pool, engine_for(first, chain).most_bytes, range(1, count))
     return _summarise(theory, profiles, is_exact)

@@ -8,8 +8,8 @@ from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Well
 from mcmc_barriers.measure.subjects import Ensemble, model_of
-from mcmc_barriers.models.dynamics import Chain
-from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.dynamics import Sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.studies.barriers import Barriers, measure_barriers
 from mcmc_barriers.studies.comparison_result import Comparison
@@ -23,7 +23,7 @@ _MOST_RARE_INSTANCES = 16
 
 def compare(
     model_or_instance: Model | Instance,
-    chain: Chain,
+    chain: Sampler,
     *,
     target: float,
     well: float | Well | None = None,
@@ -46,13 +46,13 @@ def compare(
     top = well.max_overlap if isinstance(well, Well) else well
     theory = bounds(model_of(model_or_instance), chain, target=target, well=top)
     budget = require_budget(budget)
-    for_profiles = _PROFILE_SHARE * budget
+    for_profiles = 0.0 if chain.outside_bounds else _PROFILE_SHARE * budget
     measured = hitting_times(
         model_or_instance, chain, target=target, start=Well(theory.well), instances=instances, chains=chains,
         max_steps=max_steps, budget=budget - for_profiles, seed=seed, workers=workers, progress=progress,
     )  # fmt: skip
-    found: Barriers | str = NOT_EQUILIBRATED
-    if measured.start.equilibrated:
+    found: Barriers | str = chain.outside_bounds or NOT_EQUILIBRATED
+    if measured.start.equilibrated and not chain.outside_bounds:
         count = measured.subject.instances if measured.subject.averaged else None
         with working("profiles", workers, progress, lambda pool: pool.work / for_profiles) as pool:
             found = measure_barriers(Ensemble(model_or_instance, count, 0, measured.seed), theory, for_profiles, pool)
@@ -63,7 +63,7 @@ def compare(
         affordable = max(len(barriers.indices) // 2, 1)
         count = min(affordable, _MOST_RARE_INSTANCES, measured.subject.instances) if measured.subject.averaged else None
         rare = rare_hitting_time(
-            model_or_instance, chain, target=target, start=Well(theory.well), instances=count,
+            model_or_instance, chain.local, target=target, start=Well(theory.well), instances=count,
             budget=2 * for_profiles, seed=measured.seed, workers=workers, progress=progress,
         )  # fmt: skip
     return Comparison(
@@ -71,6 +71,6 @@ def compare(
         theory=theory,
         barriers=barriers,
         rare=rare,
-        theorem=check_theorem(theory.fp, barriers) if barriers else None,
+        theorem=check_theorem(theory.fp, barriers) if barriers and theory.fp.covered else None,
         rows=(judge(theory.fp, measured), judge(theory.symmetry, measured), *judge_barriers(found, measured)),
     )

@@ -14,6 +14,7 @@ from mcmc_barriers.results.records import Result
 from mcmc_barriers.studies.barriers import Barriers
 from mcmc_barriers.studies.theorem import TheoremCheck
 from mcmc_barriers.studies.verdicts import Verdict
+from mcmc_barriers.theory.birth_death import no_birth_death
 from mcmc_barriers.theory.bound import Bound
 from mcmc_barriers.theory.predictions import Predictions
 
@@ -48,18 +49,16 @@ class Comparison(Result):
 
     @property
     def bounds(self) -> list[Bound]:
-        return [
-            self.theory.fp,
-            self.theory.symmetry,
-            *((self.barriers.mass, self.barriers.flux) if self.barriers else ()),
-        ]
+        measured = (self.barriers.mass, self.barriers.flux) if self.barriers else ()
+        return [bound for bound in (self.theory.fp, self.theory.symmetry, *measured) if bound.covered]
 
     @property
     def times(self) -> dict[str, Estimate]:
         """The rungs of the ladder that have an uncertainty, in steps."""
         found, averaged = {}, self.measured.subject.averaged
         if self.barriers:
-            found["profile estimate"] = self.barriers.birth_death_mean(averaged)
+            if not no_birth_death(self.theory.model, self.theory.chain):
+                found["profile estimate"] = self.barriers.birth_death_mean(averaged)
             if not np.isnan(self.barriers.exact_means).any():
                 found["exact mean"] = self.barriers.exact_mean(averaged)
         if self.rare and self.rare.reliable:
@@ -108,7 +107,7 @@ class Comparison(Result):
             text.table((name, str(time)) for name, time in times.items()),
             text.notes(
                 [
-                    self.theory.potential.describe(),
+                    self.theory.potential_note,
                     self._profiles_note(),
                     self._rare_note(),
                     str(self.theorem or ""),

@@ -1,40 +1,42 @@
 """Hitting times over a range of temperatures, or of sizes."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import DEFAULT_BUDGET, require_budget
+from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.hitting import DEFAULT_INSTANCES, hitting_times
 from mcmc_barriers.measure.sampling import sample
 from mcmc_barriers.measure.starts import StartLike, Well
-from mcmc_barriers.measure.subjects import Ensemble, engine_for, model_of
-from mcmc_barriers.models.dynamics import Chain, Glauber, Metropolis
-from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers.measure.subjects import Ensemble, model_of
+from mcmc_barriers.models.base import Model, require_model
+from mcmc_barriers.models.dynamics import Metropolis, Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.schedules import MOST_REPLICAS, Tempering
 from mcmc_barriers.studies.size_scan import SizeScan
 from mcmc_barriers.studies.temperature_scan import ScanPoint, TemperatureScan
 from mcmc_barriers.theory.predictions import bounds
+
+Rule = Callable[[Any], Sampler]
 
 MOST_POINTS = 200
 DEFAULT_SCAN_BUDGET = 3 * DEFAULT_BUDGET
 _TRACE_SHARE = 0.1
 
 
-def _listed(name: str, values: Any, fewest: int) -> list[Any]:
-    listed = list(arguments.of_type(name, values, Iterable, "a list"))  # type: ignore[type-abstract]
-    if not fewest <= len(listed) <= MOST_POINTS:
-        raise ValueError(f"{name} must have {fewest} to {MOST_POINTS} entries, not {len(listed)}")
-    return listed
-
-
-def _chain(rule: type[Chain], model: Model, beta: float | None, bayes: float | None) -> Chain:
-    if rule not in (Metropolis, Glauber):
-        raise TypeError(f"rule must be the class Metropolis or Glauber, not {rule!r}")
-    chain = rule(beta if bayes is None else arguments.real("bayes", bayes, 0) * model.bayes_beta)  # type: ignore[arg-type]
-    chain.require_finite("in a scan")
+def _chain(rule: Rule, model: Model, beta: float | None, bayes: float | None) -> Sampler:
+    if not callable(rule):
+        raise TypeError(f"rule must make a chain from a beta, as the class Metropolis does, not {rule!r}")
+    if bayes is not None and math.isinf(model.bayes_beta):
+        raise ValueError(f"the Bayes beta of {model} is infinite, so give absolute values of beta")
+    chain = require_sampler(
+        rule(beta if bayes is None else arguments.real("bayes", bayes, 0) * model.bayes_beta), model
+    )
+    chain.local.require_finite("in a scan")
     return chain
 
 
@@ -44,7 +46,7 @@ def scan(
     target: float,
     betas: Iterable[float] | None = None,
     bayes: Iterable[float] | None = None,
-    rule: type[Chain] = Metropolis,
+    rule: Rule = Metropolis,
     start: StartLike = "uniform",
     instances: int | None = None,
     chains: int | None = None,
@@ -63,11 +65,11 @@ def scan(
     if (betas is None) == (bayes is None):
         raise TypeError("give exactly one of betas and bayes")
     pairs = (
-        [(one, None) for one in _listed("betas", betas, 2)]
+        [(one, None) for one in arguments.listed("betas", betas, 2, MOST_POINTS)]
         if bayes is None
-        else [(None, one) for one in _listed("bayes", bayes, 2)]
+        else [(None, one) for one in arguments.listed("bayes", bayes, 2, MOST_POINTS)]
     )
-    rungs = sorted({_chain(rule, model, *pair) for pair in pairs}, key=lambda chain: chain.beta)
+    rungs = sorted({_chain(rule, model, *pair) for pair in pairs}, key=lambda chain: chain.local.beta)
     if len(rungs) < 2:
         raise ValueError("a scan needs at least two different temperatures")
     share = require_budget(DEFAULT_SCAN_BUDGET if budget is None else budget) / len(rungs)
@@ -85,7 +87,8 @@ def scan(
     traced = 1 if averaged else 16
     runs = 2 * traced * len(ensemble)
     steps = max(
-        100, int(float(f"{_TRACE_SHARE * share / engine_for(ensemble.instance(0), rungs[0]).work(runs, runs / 4):.1g}"))
+        100 * MOST_REPLICAS if isinstance(rungs[0], Tempering) else 100,
+        int(float(f"{_TRACE_SHARE * share / engine_for(ensemble.instance(0), rungs[0]).work(runs, runs / 4):.1g}")),
     )
 
     points = []
@@ -112,7 +115,7 @@ def scan_sizes(
     target: float,
     beta: float | None = None,
     bayes: float | None = None,
-    rule: type[Chain] = Metropolis,
+    rule: Rule = Metropolis,
     start: StartLike = "uniform",
     instances: int | None = None,
     chains: int | None = None,
@@ -123,11 +126,16 @@ def scan_sizes(
     progress: bool | None = None,
 ) -> SizeScan:
     """Fit log τ against the annealed barrier over models, at `beta` or at `bayes` times each Bayes beta."""
-    listed, seed = [require_model(model) for model in _listed("models", models, 2)], arguments.seed_or_fresh(seed)
+    listed, seed = (
+        [require_model(model) for model in arguments.listed("models", models, 2, MOST_POINTS)],
+        arguments.seed_or_fresh(seed),
+    )
     if (beta is None) == (bayes is None):
         raise TypeError("give exactly one of beta and bayes")
     theories = [bounds(model, _chain(rule, model, beta, bayes), target=target) for model in listed]
     barriers = np.array([theory.barrier for theory in theories])
+    if np.isnan(barriers).any():
+        raise ValueError(f"there is no barrier to fit against: {listed[int(np.isnan(barriers).argmax())].no_potential}")
     if np.ptp(barriers) < 1e-6:
         raise ValueError(f"models must differ in their annealed barrier, but it is {barriers[0]:.3g} for all")
     share = require_budget(DEFAULT_SCAN_BUDGET if budget is None else budget) / len(listed)

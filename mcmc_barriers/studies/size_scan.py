@@ -96,7 +96,7 @@ class SizeScan(Result):
         rows = [
             (
                 str(one.subject.model),
-                f"{one.chain.beta:.4g}",
+                f"{one.chain.local.beta:.4g}",
                 f"{barrier:.3g}",
                 f"{one.censored.mean():.0%}",
                 str(one.median()),

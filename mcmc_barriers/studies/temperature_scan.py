@@ -51,7 +51,7 @@ class TemperatureScan(Result):
 
     @property
     def betas(self) -> Array:
-        return np.array([point.measured.chain.beta for point in self.points])
+        return np.array([point.measured.chain.local.beta for point in self.points])
 
     @property
     def medians(self) -> list[Estimate]:

@@ -58,13 +58,17 @@ def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str
 def _soonest(measured: HittingTimes) -> int:
     assert measured.start.well
     assert measured.target is not None
-    well, first = measured.subject.model.levels.passage(measured.start.well.max_overlap, measured.target)
-    return first - well[-1]
+    model = measured.subject.model
+    return measured.chain.local.fewest_steps(
+        model, *model.levels.passage(measured.start.well.max_overlap, measured.target)
+    )
 
 
 def judge(bound: Bound, measured: HittingTimes) -> Verdict:
     """For the bounds that are statements about drawn noise."""
-    if not measured.start.equilibrated:
+    if not bound.covered:
+        verdict, reason = DOES_NOT_APPLY, bound.reason
+    elif not measured.start.equilibrated:
         verdict, reason = _NO_WELL
     elif measured.subject.data_digest:
         verdict, reason = DOES_NOT_APPLY, "it is about drawn Gaussian noise, not observed data"
@@ -86,6 +90,7 @@ def judge_barriers(barriers: Barriers | str, measured: HittingTimes) -> list[Ver
     """The mass and flux bounds hold on each instance, so they face the runs on the profiled instances."""
     if isinstance(barriers, str):
         verdict = (NOT_ENOUGH_DATA, barriers) if measured.start.equilibrated else _NO_WELL
+        verdict = (DOES_NOT_APPLY, barriers) if measured.chain.outside_bounds else verdict
         return [Verdict(kind.name, "unknown", *verdict) for kind in (MassBound, FluxBound)]
     runs = [np.atleast_2d(values)[barriers.indices].reshape(-1, 1) for values in (measured.steps, measured.censored)]
     band = HittingLaw(runs[0], runs[1], measured.max_steps).curve()

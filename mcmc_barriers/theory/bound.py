@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcmc_barriers.models.dynamics import Chain
-from mcmc_barriers.models.gaussian import Model
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.dynamics import Sampler
+from mcmc_barriers.models.gaussian import GaussianModel
 from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Array, Result
 
@@ -22,6 +23,13 @@ def require_times(t: ArrayLike) -> Array:
     return times
 
 
+def outside_gaussian_bounds(model: Model, chain: Sampler) -> str:
+    """Why the bounds that average over Gaussian noise do not cover this problem; empty if they do."""
+    return (
+        chain.outside_bounds if isinstance(model, GaussianModel) else "it is proved for Gaussian additive models only"
+    )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Bound(Result):
     """An upper bound on Pr(τ ≤ t) from the well.
@@ -32,10 +40,12 @@ class Bound(Result):
 
     name: ClassVar[str]
     model: Model
-    chain: Chain
+    chain: Sampler
     applies: bool
     vacuous: bool
     reason: str
+    covered: bool = True
+    """False for a model or a chain that it is not about. It then has no figures."""
 
     def _cdf(self, log_times: Array) -> Array:
         raise NotImplementedError
@@ -52,7 +62,8 @@ class Bound(Result):
         """The bound at t steps: a float for a number, an array for an array."""
         with np.errstate(divide="ignore"):
             log_times = np.log(np.clip(require_times(t), 0, np.finfo(float).max))
-        values = np.minimum(self._cdf(log_times.ravel()), 1).reshape(log_times.shape)
+        values = np.minimum(self._cdf(log_times.ravel()) if self.applies else np.ones(log_times.size), 1)
+        values = values.reshape(log_times.shape)
         return values if values.ndim else float(values)
 
     @property
@@ -68,7 +79,7 @@ class Bound(Result):
 
     def __str__(self) -> str:
         title = f"{self.name} for {self.chain} on {self.model}"
-        return text.sections(title, text.table([*self._rows(), (self.status, self.reason)]))
+        return text.sections(title, text.table([*(self._rows() if self.covered else ()), (self.status, self.reason)]))
 
     def plot(self) -> "Figure":
         from mcmc_barriers.figures import layouts, panels

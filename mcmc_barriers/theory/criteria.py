@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from mcmc_barriers import arguments
-from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers.models.base import Model, require_model
+from mcmc_barriers.models.gaussian import GaussianModel
 from mcmc_barriers.models.levels import SAME_OVERLAP, Levels, log_sum
 from mcmc_barriers.results.records import Array
 
@@ -47,15 +48,15 @@ def log_terms(levels: Levels, squared_snr: float, count: int | None = None) -> A
 
 def overlap_threshold(model: Model, D: float) -> float:
     """δ(D): the largest attained |overlap| whose tail has probability at least exp(-D)."""
-    levels = require_model(model).levels
+    levels = require_model(model).prior
     return float(levels.by_size[0][threshold_index(levels, arguments.real("D", D, 0))])
 
 
 def log_lo(model: Model, delta: float) -> float:
-    """log E[exp(snr² s); |s| ≤ delta]. At delta = 1 this is log(1 + χ²)."""
-    levels = require_model(model).levels
-    count = np.searchsorted(levels.by_size[0], arguments.real("delta", delta, 0) * (1 + SAME_OVERLAP), side="right")
-    return log_sum(log_terms(levels, model.snr**2, int(count)))
+    """log E[kernel; |s| ≤ delta]. At delta = 1 this is log(1 + χ²)."""
+    levels = require_model(model).prior
+    inside = np.abs(levels.overlaps) <= arguments.real("delta", delta, 0) * (1 + SAME_OVERLAP)
+    return log_sum((levels.log_probs + model.log_kernel)[inside])
 
 
 def log_fp(model: Model, D: float) -> float:
@@ -65,7 +66,8 @@ def log_fp(model: Model, D: float) -> float:
 
 def log_ld(model: Model, D: float) -> float:
     """log LD(D): the log of the sum of snr^(2d) E[s^d] / d! over d ≤ D."""
-    sizes, log_probs, has_negative = require_model(model).levels.by_size
+    model = arguments.of_type("model", model, GaussianModel, "a Gaussian additive model")
+    sizes, log_probs, has_negative = model.prior.by_size
     # Odd moments of a symmetric law vanish. Leaving them out keeps every term positive.
     stride = 2 if has_negative else 1
     highest = math.floor(arguments.real("D", D, 0, MOST_DEGREE) / stride) * stride

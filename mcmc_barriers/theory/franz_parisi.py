@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from mcmc_barriers import arguments
-from mcmc_barriers.models.dynamics import Chain, require_chain
-from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers.models.base import Model, require_model
+from mcmc_barriers.models.dynamics import Chain, Sampler, require_sampler
+from mcmc_barriers.models.gaussian import GaussianModel
 from mcmc_barriers.models.levels import SAME_OVERLAP, log_sum
 from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Array
-from mcmc_barriers.theory.bound import Bound
+from mcmc_barriers.theory.bound import Bound, outside_gaussian_bounds
 from mcmc_barriers.theory.criteria import MOST_DEGREE, entry_degrees, log_terms, threshold_index
 
 LEAST_DEGREE = 2.0
@@ -32,18 +33,18 @@ class FPBound(Bound):
     """
 
     name = "FP bound"
-    D: float
-    eps: float
-    delta: float
-    level: int
-    log_barrier: float
-    log_steps: float
-    delta_local: bool
-    overlap_local: bool
+    D: float = math.nan
+    eps: float = math.nan
+    delta: float = math.nan
+    level: int | None = None
+    log_barrier: float = math.nan
+    log_steps: float = math.nan
+    delta_local: bool = False
+    overlap_local: bool = False
 
     def _cdf(self, log_times: Array) -> Array:
         values: Array = math.exp(-self.eps * self.D) + np.exp(np.minimum(log_times + min(self.log_barrier, 1e300), 0))
-        return values if self.applies else np.ones_like(values)
+        return values
 
     @property
     def log_median(self) -> float:
@@ -51,13 +52,14 @@ class FPBound(Bound):
         return math.log(room) - self.log_barrier if room > 0 and self.applies else -math.inf
 
     def _rows(self) -> list[tuple[str, str]]:
+        locality = self.chain.local.locality(self.model)
         noise, chain = (f"except with probability {text.from_log(-self.eps * self.D / part)}" for part in (1, 2))
         return [
             ("D, eps", f"{self.D:.6g}, {self.eps:.6g}"),
             ("delta", f"{self.delta:.4g} (level {self.level})"),
             ("ν(B)/ν(A)", f"≤ {text.from_log(self.log_barrier)}, {noise} over the noise"),
             ("steps", f"≥ {text.from_log(self.log_steps)}, {chain} over the chain"),
-            ("delta_local", f"{self.delta_local}: Δ = {self.model.locality:.3g}, εδ = {self.eps * self.delta:.3g}"),
+            ("delta_local", f"{self.delta_local}: Δ = {locality:.3g}, εδ = {self.eps * self.delta:.3g}"),
             ("overlap_local", str(self.overlap_local)),
         ]
 
@@ -65,15 +67,17 @@ class FPBound(Bound):
 class _Problem:
     """log_steps as a function of D and eps, and its maximum."""
 
-    def __init__(self, model: Model, chain: Chain) -> None:
+    def __init__(self, model: GaussianModel, chain: Chain) -> None:
         self.levels = model.levels
         self.sizes, _, has_negative = self.levels.by_size
         self.strength = min(float(chain.scaled(model.snr)), _STRONGEST)
         self.sides = 2 if has_negative else 1
-        # The least eps for which B holds the level above each delta, so that no move can skip it.
-        growth = np.divide(
-            self.sizes[1:], self.sizes[:-1], out=np.full(len(self.sizes) - 1, np.inf), where=self.sizes[:-1] > 0
+        # The least eps for which B holds all that one move from each delta can reach, so that none skips it.
+        below, reached = (
+            self.sizes[:-1],
+            np.minimum(np.arange(len(self.sizes) - 1) + chain.reach(model), len(self.sizes) - 1),
         )
+        growth = np.divide(self.sizes[reached], below, out=np.full(len(below), np.inf), where=below > 0)
         self.least_eps = np.append(growth - 1, np.inf)
 
     def _terms(self, eps: float, count: int) -> Array:
@@ -131,14 +135,19 @@ class _Problem:
 
 
 def fp_bound(
-    model: Model, chain: Chain, D: float | None = None, eps: float | None = None, *, well: float | None = None
+    model: Model, chain: Sampler, D: float | None = None, eps: float | None = None, *, well: float | None = None
 ) -> FPBound:
     """The FP bound at D ≥ 2 and 0 < eps < 1/2.
 
     What is left out is chosen to maximise `log_steps`, subject to `overlap_local` and delta < 1.
     With `well`, D is held to values whose δ(D) is the top of that well.
     """
-    problem = _Problem(require_model(model), require_chain(chain))
+    reason = outside_gaussian_bounds(require_model(model), require_sampler(chain, model))
+    if reason or model.squared_norm != model.planted_size:
+        reason = reason or "it is about chains on the prior's own states, not on supports of another size"
+        return FPBound(model=model, chain=chain, covered=False, applies=False, vacuous=True, reason=reason)
+    assert isinstance(model, GaussianModel)
+    problem = _Problem(model, chain.local)
     if eps is not None and not 0 < (eps := arguments.real("eps", eps)) < 0.5:
         raise ValueError(f"eps must lie strictly between 0 and 0.5, not {eps}")
     top = None if well is None else model.levels.within(well)[-1] - model.levels.by_size[2]
@@ -152,7 +161,8 @@ def fp_bound(
     index = int(threshold_index(model.levels, D))
     delta, level = float(problem.sizes[index]), int(model.levels.levels[model.levels.by_size[2] + index])
     log_steps = problem.log_steps(D, eps) if problem.strength < _STRONGEST else -math.inf
-    overlap_local, delta_local = bool(problem.least_eps[index] <= eps + SAME_OVERLAP), model.locality <= eps * delta
+    overlap_local = bool(problem.least_eps[index] <= eps + SAME_OVERLAP)
+    delta_local = chain.local.locality(model) <= eps * delta
     if top not in (None, index):
         reason = f"δ(D) is level {level} at D = {D:.4g}, which is not the top of the well; the theorem needs D ≥ 2"
     elif delta == 1:

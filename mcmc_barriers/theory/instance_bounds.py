@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain
-from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.results.records import Array, array
 from mcmc_barriers.theory.bound import Bound
 
@@ -22,9 +22,11 @@ def log_relative(log_values: Array, log_probs: Array, well: range) -> Array:
     return np.asarray(log_values - np.logaddexp.reduce(log_probs[..., well[0] : well[-1] + 1], axis=-1, keepdims=True))
 
 
-def log_mass_rates(log_probs: Array, well: range, first: int) -> Array:
-    """ν(B)/ν(A) for each single level B that every path to level `first` must enter."""
-    return log_relative(log_probs[..., well[-1] + 1 : first + 1], log_probs, well)
+def log_mass_rates(log_probs: Array, well: range, first: int, reach: int) -> Array:
+    """ν(B)/ν(A) for each band B of `reach` levels that every path to level `first` must enter."""
+    padded = np.concatenate([log_probs, np.full((*log_probs.shape[:-1], reach), -np.inf)], axis=-1)
+    bands = [padded[..., well[-1] + 1 + height : first + 1 + height] for height in range(reach)]
+    return log_relative(np.logaddexp.reduce(bands), log_probs, well)
 
 
 def log_flux_rates(log_probs: Array, log_flows: Array, well: range, first: int) -> Array:
@@ -73,7 +75,7 @@ class RateBound(Bound):
 
 
 class MassBound(RateBound):
-    """Proposition 2.13 of Bandeira et al., with the lightest level between the well and the target."""
+    """Proposition 2.13 of Bandeira et al., with the lightest band of levels between the well and the target."""
 
     name = "mass bound"
 

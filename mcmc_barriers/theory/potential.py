@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mcmc_barriers.models.dynamics import Metropolis
-from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers import arguments
+from mcmc_barriers.models.base import Model, require_model
 from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Array, Result, array
 from mcmc_barriers.theory.criteria import threshold_index
@@ -33,12 +33,12 @@ class OverlapLaw(Result):
     def plot(self) -> "Figure":
         from mcmc_barriers.figures import layouts, panels
 
-        return layouts.grid(str(self.model), lambda axes: panels.curve(axes, self.model, self.log_probs, "log μ(ℓ)"))
+        return layouts.grid(str(self.model), lambda axes: panels.curve(axes, self, self.log_probs, "log μ(ℓ)"))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class AnnealedPotential(Result):
-    """f = log μ + beta · snr · overlap at each level. A barrier is a dip between two peaks."""
+    """f = log μ + beta · snr · overlap, or log μ + log kernel at the Bayes beta. A barrier is a dip in f."""
 
     model: Model
     beta: float
@@ -80,7 +80,7 @@ class AnnealedPotential(Result):
 
 def overlap_law(model: Model) -> OverlapLaw:
     """The hypergeometric or binomial law of the overlap. For even orders, ℓ and -ℓ are one level."""
-    levels = require_model(model).levels
+    levels = require_model(model).prior
     return OverlapLaw(
         model=model, levels=levels.levels.copy(), overlaps=levels.overlaps.copy(), log_probs=levels.log_probs.copy()
     )
@@ -88,16 +88,21 @@ def overlap_law(model: Model) -> OverlapLaw:
 
 def annealed_potential(model: Model, beta: float) -> AnnealedPotential:
     """The log mass of each level if the noise were averaged out, up to a constant."""
-    law, chain = overlap_law(model), Metropolis(beta)
-    chain.require_finite("for the annealed potential")
-    beta = chain.beta
-    values = law.log_probs + beta * model.snr * law.overlaps
-    return AnnealedPotential(model=model, beta=beta, levels=law.levels, overlaps=law.overlaps, values=values)
+    levels, beta = require_model(model).levels, arguments.real("beta", beta, 0)
+    if (tilt := model.log_tilt(beta)) is None:
+        raise ValueError(model.no_potential)
+    return AnnealedPotential(
+        model=model,
+        beta=beta,
+        levels=levels.levels.copy(),
+        overlaps=levels.overlaps.copy(),
+        values=levels.log_probs + tilt,
+    )
 
 
 def default_well(model: Model, beta: float, target: float) -> float:
     """The overlap at the bottom of the annealed dip, or δ(5) without one, held below the target."""
-    levels, dip = model.levels, annealed_potential(model, beta).dip
+    levels, dip = model.levels, None if model.log_tilt(beta) is None else annealed_potential(model, beta).dip
     first, smallest = levels.first_reaching(target), levels.by_size[2]
     if first <= smallest:
         raise ValueError(f"target {target:g} leaves no room for a well: it includes {levels.describe(smallest)}")

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcmc_barriers.models.dynamics import Chain, require_chain
-from mcmc_barriers.models.gaussian import Model, require_model
+from mcmc_barriers.models.base import Model, require_model
+from mcmc_barriers.models.dynamics import Chain, Sampler, require_sampler
+from mcmc_barriers.models.gaussian import GaussianModel
 from mcmc_barriers.models.levels import log_sum
+from mcmc_barriers.models.proposals import log_prior_flows
 from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Array, array
-from mcmc_barriers.theory.bound import Bound
+from mcmc_barriers.theory.bound import Bound, outside_gaussian_bounds
 
 _TINY = np.finfo(float).tiny
 
@@ -26,7 +28,7 @@ class SymmetryBound(Bound):
     log_rates: Array = array("line")
 
     def _cdf(self, log_times: Array) -> Array:
-        return np.array([(self.floors + np.exp(np.minimum(at + self.log_rates, 0))).min() for at in log_times])
+        return np.array([(self.floors + np.exp(np.minimum(at + self.log_rates, 0))).min(initial=1) for at in log_times])
 
     @property
     def log_median(self) -> float:
@@ -37,18 +39,34 @@ class SymmetryBound(Bound):
         return [*self.model.levels.passage_rows(self.well, self.target), ("steps", self.claim)]
 
 
-def symmetry_bound(model: Model, chain: Chain, *, well: float, target: float) -> SymmetryBound:
+def _log_narrowest(model: GaussianModel, chain: Chain, top: int, first: int) -> float:
+    """The least over the cuts of a bound on the flow, with the signal's tilt measured from level `top`."""
+    levels = model.levels
+    tilts = chain.scaled(model.snr * (levels.overlaps[top:] - levels.overlaps[top]))
+    if not chain.resamples(model):
+        return float((log_prior_flows(model, chain.radius)[top:first] + tilts[: first - top]).min())
+    landings = np.append(levels.log_probs[top:] + tilts, -np.inf)
+    reached = [landings[height + 1 :][: first - top] for height in range(chain.reach(model))]
+    return float(np.logaddexp.reduce(reached).min())
+
+
+def symmetry_bound(model: Model, chain: Sampler, *, well: float, target: float) -> SymmetryBound:
     """Bound Pr(τ ≤ t) from `Well(well)` to `target`, averaged over the noise and the chain.
 
-    It is t q(c) μ(c) exp(beta snr (s_c - s_a)) + 1 - μ(W), at the best level a in the well and the
-    best cut c. W is the part of the well from a up.
+    It is t Q(c) exp(beta snr (s_c - s_a)) + 1 - μ(W), at the best level a in the well and the best
+    cut c. Q(c) is the prior's flow across the cut, and W is the part of the well from a up.
     """
-    levels, chain = require_model(model).levels, require_chain(chain)
+    levels, sampler = require_model(model).levels, require_sampler(chain, model)
     inside, first = levels.passage(well, target)
     top, overlaps, log_probs = inside[-1], levels.overlaps, levels.log_probs
+    if reason := outside_gaussian_bounds(model, sampler):
+        return SymmetryBound(
+            model=model, chain=sampler, well=float(overlaps[top]), target=float(target), floors=np.zeros(0),
+            log_rates=np.zeros(0), covered=False, applies=False, vacuous=True, reason=reason,
+        )  # fmt: skip
+    assert isinstance(model, GaussianModel)
     # Both factors are measured from the top of the well, so that neither is negative at beta = inf.
-    climbs = chain.scaled(model.snr * (overlaps[top:first] - overlaps[top]))
-    log_flow = (levels.log_up[top:first] + log_probs[top:first] + climbs).min()
+    log_flow = _log_narrowest(model, chain := sampler.local, top, first)
     log_below = np.logaddexp.accumulate(np.append(-np.inf, log_probs[:top]))[inside[0] :]
     floors = np.exp(np.logaddexp(log_below, log_sum(log_probs[top + 1 :])))
     log_rates = log_flow + chain.scaled(model.snr * (overlaps[top] - overlaps[inside[0] : top + 1]))
@@ -59,7 +77,7 @@ def symmetry_bound(model: Model, chain: Chain, *, well: float, target: float) ->
         floors=np.maximum(floors[kept], _TINY), log_rates=log_rates[kept], applies=True, vacuous=False, reason="",
     )  # fmt: skip
 
-    soonest = first - top
+    soonest = chain.fewest_steps(model, inside, first)
     at_soonest = bound.cdf(soonest)
     if at_soonest >= 1:
         reason = f"it reaches 1 within the {soonest:,} steps that any path from the well to the target takes"

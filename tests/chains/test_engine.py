@@ -38,7 +38,7 @@ def test_tracked_and_reported_energies_follow_the_formula(model, seed, observed)
     engine, _, log = run(instance, 0.5, np.cumsum([1] * 20 + [7] * 10))
     expected = [[oracle.energy(instance.data, expand(instance, state)) for state in chain] for chain in log.states]
     np.testing.assert_allclose(
-        instance.landscape.energy(log.matches, instance.landscape.polynomial(log.states)), expected, atol=1e-12
+        instance.landscape.energy(log.matches, instance.landscape.values(log.states)), expected, atol=1e-12
     )
     np.testing.assert_allclose(instance.landscape.energy(log.matches, log.tracked / engine.scale), expected, atol=1e-2)
 
@@ -152,7 +152,7 @@ def test_rounding_error_stays_within_tolerance(model, kind, beta):
     log = Log.empty(instance.landscape.space, [0], len(walk), ["tracked"])
     engine.advance(Runs.start(derive_key(0), walk), 0, Pool(), log=log)
     errors = (
-        np.diff(log.tracked[:, 0] / engine.scale - instance.landscape.polynomial(walk[:, None])[:, 0])
+        np.diff(log.tracked[:, 0] / engine.scale - instance.landscape.values(walk[:, None])[:, 0])
         * instance.landscape.unit
     )
     assert beta * np.sqrt(np.mean(errors**2)) < TOLERANCE

@@ -1,8 +1,7 @@
 """The result of `exact` on one instance."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,18 +12,18 @@ from chains.enumeration import Enumeration
 from mcmc_barriers import arguments
 from mcmc_barriers.measure import streaming
 from mcmc_barriers.measure.exact import absorption, distribution, spectrum
-from mcmc_barriers.measure.exact.transitions import MOST_MOVES, MOST_MOVES_FOR_FLOWS, Transitions, require_moves
+from mcmc_barriers.measure.exact.answers import Answer, answer_rows, remember
+from mcmc_barriers.measure.exact.transitions import MOST_MOVES, MOST_MOVES_FOR_FLOWS, Transitions, degree, require_moves
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.starts import MOST_CHAINS, Starter, StartLike
-from mcmc_barriers.measure.subjects import Subject
+from mcmc_barriers.measure.subjects import ByLevel
 from mcmc_barriers.measure.wells import chain_uniforms
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
-from mcmc_barriers.models.levels import Levels, log_sum, log_sums
+from mcmc_barriers.models.levels import log_sum, log_sums
 from mcmc_barriers.results import text
-from mcmc_barriers.results.estimate import Estimate
-from mcmc_barriers.results.records import Array, Record, Result, array
+from mcmc_barriers.results.records import Array, Record, array
 from mcmc_barriers.theory.bound import require_times
 
 if TYPE_CHECKING:
@@ -36,37 +35,29 @@ class Sums(Record):
     log_partition: float
     mean_energy: float
     log_probs: Array = array("level")
+    lowest_energies: Array = array("level")
 
 
-@dataclass(frozen=True)
-class Answer(Record):
-    question: str
-    value: float | Estimate
+@dataclass(frozen=True, eq=False)
+class Stored(Record):
+    """One array of observed data."""
 
-
-def remember(result: Any, question: str, value: Any) -> None:
-    """Keep an answer with the result, so that it is printed and saved."""
-    others = (answer for answer in result.answers if answer.question != question)
-    object.__setattr__(result, "answers", (*others, Answer(question, value)))
-
-
-def answer_rows(answers: tuple[Answer, ...]) -> list[tuple[str, str]]:
-    return [(one.question, f"{one.value:.8g}" if isinstance(one.value, float) else str(one.value)) for one in answers]
+    shape: tuple[int, ...]
+    values: Array = array("entry")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Exact(Result):
+class Exact(ByLevel):
     """Exact quantities of one instance and chain, each computed when it is first asked for.
 
     An answer that cannot be certified, or a size past the limits, raises ValueError.
     """
 
-    subject: Subject
     chain: Chain
     workers: int | None = None
     progress: bool | None = None
-    data: Array | None = array("entry", default=None)
-    """Observed data, flattened, so that a loaded result can answer new questions."""
+    data: tuple[Stored, ...] | None = field(default=None, repr=False)
+    """Observed data, so that a loaded result can answer new questions."""
     signal: Array | None = array("site", default=None)
     sums: Sums | None = None
     answers: tuple[Answer, ...] = ()
@@ -76,36 +67,36 @@ class Exact(Result):
     def instance(self) -> Instance:
         model = self.subject.model
         if self.data is None:
-            return model.draw(self.subject.instance_seeds[0])
-        return model.observe(self.data.reshape((model.n,) * model.order), self.signal)
+            return model.draw(self.subject.instance_seeds[0], null=not self.subject.has_signal)
+        arrays = tuple(one.values.reshape(one.shape) for one in self.data)
+        return model.observe(arrays[0] if len(arrays) == 1 else arrays, self.signal)
 
     @cached_property
     def _states(self) -> Enumeration:
         return streaming.require_enumerable(self.instance)
 
-    def _levels(self, need: str) -> Levels:
-        self.instance.require_signal(need)
-        return self.subject.model.levels
-
     def _working(self) -> Any:
         return working("enumerating", self.workers, self.progress, lambda pool: pool.steps / self._states.count)
 
     def complete(self) -> None:
-        if math.isfinite(self.chain.beta):
+        if self.chain.beta <= arguments.MOST_FINITE_BETA:
             self._sums()
 
     def _sums(self) -> Sums:
         if self.sums is None:
             self.chain.require_finite("for the Gibbs measure")
             with self._working() as pool:
-                log_masses, means = streaming.block_masses(self._states, self.chain.beta, pool)
+                log_masses, means, lowest = streaming.block_masses(self._states, self.chain.beta, pool)
             levels, log_partition = self.subject.model.levels, log_sum(log_masses)
             by_matches = np.logaddexp.reduce(log_masses, axis=0) - log_partition
             weights = np.exp(log_masses - log_partition)
+            least = np.full(len(levels), np.inf)
+            np.minimum.at(least, levels.of_matches, lowest.min(axis=0))
             sums = Sums(
                 log_partition,
                 float(np.average(means, weights=weights)),
                 log_sums(levels.of_matches, by_matches, len(levels)),
+                least,
             )
             object.__setattr__(self, "sums", sums)
         assert self.sums
@@ -121,33 +112,34 @@ class Exact(Result):
         return self._sums().mean_energy
 
     @property
-    def levels(self) -> Array:
-        return self._levels("levels").levels.copy()
-
-    @property
-    def overlaps(self) -> Array:
-        return self._levels("overlaps").overlaps.copy()
-
-    @property
     def log_probs(self) -> Array:
         """log ν of each level."""
         self._levels("log_probs")
         return self._sums().log_probs
 
+    @property
+    def lowest_energies(self) -> Array:
+        """The least energy at each level."""
+        self._levels("lowest_energies")
+        return self._sums().lowest_energies
+
+    def _require_moves(self, limit: int, purpose: str) -> None:
+        require_moves(self._states.count, degree(self._states, self.subject.model, self.chain), limit, purpose)
+
     @cached_property
     def _transitions(self) -> Transitions:
-        return Transitions(self._states, self.subject.model.levels, self.chain)
+        return Transitions(self._states, self.subject.model, self.chain)
 
     def _matrix(self, purpose: str) -> Transitions:
-        require_moves(self._states, MOST_MOVES, purpose)
+        self._require_moves(MOST_MOVES, purpose)
         return self._transitions
 
     @cached_property
     def log_flows(self) -> Array:
-        """The log of the stationary flow, in one step, from each level to the next."""
+        """The log of the stationary flow, in one step, up across each cut between levels."""
         self._levels("log_flows")
         self.chain.require_finite("for stationary flows")
-        require_moves(self._states, MOST_MOVES_FOR_FLOWS, "flows")
+        self._require_moves(MOST_MOVES_FOR_FLOWS, "flows")
         return self._transitions.log_flows()
 
     @property
@@ -175,7 +167,7 @@ class Exact(Result):
     @property
     def states(self) -> Array:
         """Every state, in the order that `committor` uses."""
-        require_moves(self._states, MOST_MOVES, "listing the states")
+        self._require_moves(MOST_MOVES, "listing the states")
         return self._dense(np.arange(self._states.count))
 
     def draw(self, size: int, seed: int | None = None) -> Array:
@@ -189,7 +181,7 @@ class Exact(Result):
         require_memory(size * (40 + 17 * model.n), f"{size:,} states")
         uniforms = np.column_stack([chain_uniforms(size, seed, use) for use in (0, 1)])
         with self._working() as pool:
-            everywhere = np.ones(model.squared_norm + 1, bool)
+            everywhere = np.ones(self._states.space.match_count, bool)
             return model.expand(streaming.exact_draws(self._states, self.chain.beta, everywhere, uniforms, pool))
 
     @cached_property
@@ -264,7 +256,7 @@ class Exact(Result):
     def __str__(self) -> str:
         title = f"Exact results for {self.chain} on {self.subject}"
         rows = [("states", f"{self._states.count:,}"), *answer_rows(self.answers)]
-        if math.isinf(self.chain.beta):
+        if self.chain.beta > arguments.MOST_FINITE_BETA:
             return text.sections(title, text.table(rows))
         rows += [("log partition", f"{self.log_partition:.10g}"), ("mean energy", f"{self.mean_energy:.10g}")]
         return text.sections(

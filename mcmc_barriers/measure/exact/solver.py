@@ -1,22 +1,23 @@
 """`exact`, on one instance or over many."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from chains.enumeration import BLOCK
 from mcmc_barriers import arguments
-from mcmc_barriers.measure.exact.result import Answer, Exact, answer_rows, remember
+from mcmc_barriers.measure.exact.answers import Answer, answer_rows, remember
+from mcmc_barriers.measure.exact.result import Exact, Stored
 from mcmc_barriers.measure.intervals import positive_mean_estimate
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.progress import require_workers, working
 from mcmc_barriers.measure.starts import StartLike
 from mcmc_barriers.measure.streaming import require_enumerable
-from mcmc_barriers.measure.subjects import Ensemble
+from mcmc_barriers.measure.subjects import Ensemble, model_of
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain, require_chain
-from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
@@ -59,15 +60,17 @@ def exact(
 
     For a model, `seed` draws `instances` of it, 32 by default.
     """
-    chain, seed = require_chain(chain), arguments.seed_or_fresh(seed)
+    chain, seed = require_chain(chain, model_of(instance)), arguments.seed_or_fresh(seed)
     ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
     first, threads = ensemble.instance(0), require_workers(workers)
     states = require_enumerable(first).count
     if not ensemble.subject.averaged:
-        observed: dict[str, Any] = (
-            {"data": first.data.ravel(), "signal": first.signal} if ensemble.subject.data_digest else {}
-        )
-        return Exact(subject=ensemble.subject, chain=chain, workers=workers, progress=progress, **observed)
+        result = Exact(subject=ensemble.subject, chain=chain, workers=workers, progress=progress)
+        if ensemble.subject.data_digest:
+            data = tuple(Stored(array.shape, array.ravel()) for array in first.data_arrays)
+            result = replace(result, data=data, signal=first.signal)
+        vars(result)["instance"] = first  # Drawing or preparing it again can be slow.
+        return result
 
     def solve(index: int) -> tuple[Array, float]:
         pool.check()

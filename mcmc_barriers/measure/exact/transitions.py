@@ -4,10 +4,12 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.special import log_softmax
 
 from chains.enumeration import Enumeration
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain
-from mcmc_barriers.models.levels import Levels, log_sum, log_sums
+from mcmc_barriers.models.levels import log_sum, log_sums
 from mcmc_barriers.results.records import Array
 
 MOST_MOVES = 2**26
@@ -21,10 +23,16 @@ class NotCertified(ValueError):
     """An exact answer whose digits cannot be vouched for."""
 
 
-def require_moves(states: Enumeration, limit: int, purpose: str) -> None:
-    if (moves := states.count * states.space.neighbours) > limit:
+def degree(states: Enumeration, model: Model, chain: Chain) -> int:
+    """How many other states one step can lead to."""
+    reversals = model.squared_norm * (model.signed and chain.resamples(model))
+    return reversals + sum(states.degree(moves) for moves in range(1, chain.radius + 1))
+
+
+def require_moves(states: int, neighbours: int, limit: int, purpose: str) -> None:
+    if (moves := states * neighbours) > limit:
         raise ValueError(
-            f"{states.count:,} states with {states.space.neighbours:,} neighbours each make {moves:.3g} moves, "
+            f"{states:,} states with {neighbours:,} neighbours each make {moves:.3g} moves, "
             f"and the limit for {purpose} is 2^{limit.bit_length() - 1}"
         )
 
@@ -32,17 +40,45 @@ def require_moves(states: Enumeration, limit: int, purpose: str) -> None:
 class Transitions:
     """`energies` and `levels`, which index the model's levels, are by state."""
 
-    def __init__(self, states: Enumeration, levels: Levels, chain: Chain) -> None:
-        self._states, self._chain, self._level_count = states, chain, len(levels)
+    def __init__(self, states: Enumeration, model: Model, chain: Chain) -> None:
+        self._states, self._model, self._chain = states, model, chain
         self.energies, matches = map(np.concatenate, zip(*map(states.energies, states.blocks), strict=True))
-        self.levels = levels.of_matches[matches]
+        self.levels = model.levels.of_matches[matches]
         self.tie = _TIE * np.abs(self.energies).max()
 
-    def _log_rates(self, sources: Array, targets: Array) -> Array:
-        changes = self.energies[targets] - self.energies[sources]
-        # Energies that are equal can differ in their last bits, which an infinite beta would notice.
-        changes[np.abs(changes) <= self.tie] = 0
-        return np.asarray(self._chain.log_acceptance(changes) - np.log(self._states.space.neighbours))
+    def _untied(self, changes: Array) -> Array:
+        """Energies that are equal can differ in their last bits, which an infinite beta would notice."""
+        return np.where(np.abs(changes) <= self.tie, 0, changes)
+
+    def _resamplings(self, block: range) -> tuple[Array, Array]:
+        states, size, sources = self._states, self._model.squared_norm, np.array(block, np.int32)[:, None, None]
+        targets = states.neighbours(block)
+        # By (state, member that is dropped, its replacement).
+        targets = (
+            targets.reshape(len(block), -1, size).swapaxes(1, 2)
+            if states.complement
+            else targets.reshape(len(block), size, -1)
+        )
+        if self._model.signed:
+            targets = np.concatenate([targets, sources ^ (1 << np.arange(size, dtype=np.int32))[:, None]], axis=2)
+        energies = self.energies[np.concatenate([targets, np.repeat(sources, size, axis=1)], axis=2)]
+        log_weights = -self._chain.scaled(self._untied(energies - energies.min(axis=2, keepdims=True)))
+        log_rates = log_softmax(log_weights, axis=2)[..., :-1] - np.log(size)
+        return targets.reshape(len(block), -1), log_rates.reshape(len(block), -1)
+
+    def _moves(self, block: range) -> tuple[Array, Array]:
+        """Each state's neighbours, and the log chance of a step to each."""
+        if self._chain.resamples(self._model):
+            return self._resamplings(block)
+        radius = self._chain.radius
+        shells = [self._states.neighbours(block, moves) for moves in range(1, radius + 1)]
+        targets, sizes = np.hstack(shells), np.array([shell.shape[1] for shell in shells])
+        changes = self._untied(self.energies[targets] - self.energies[block.start : block.stop, None])
+        return targets, self._chain.log_acceptance(changes) - np.repeat(np.log(radius * sizes), sizes)
+
+    def _blocks(self) -> list[range]:
+        count, rows = self._states.count, max(1, _MOVES_AT_ONCE // degree(self._states, self._model, self._chain))
+        return [range(first, min(first + rows, count)) for first in range(0, count, rows)]
 
     @cached_property
     def log_gibbs(self) -> Array:
@@ -50,28 +86,33 @@ class Transitions:
         return log_weights - log_sum(log_weights)
 
     @cached_property
-    def neighbours(self) -> Array:
-        return self._states.neighbours(range(self._states.count))
+    def _all_moves(self) -> tuple[Array, Array]:
+        targets, log_rates = map(np.concatenate, zip(*map(self._moves, self._blocks()), strict=True))
+        return targets, np.exp(log_rates, out=log_rates)
 
-    @cached_property
+    @property
+    def neighbours(self) -> Array:
+        return self._all_moves[0]
+
+    @property
     def rates(self) -> Array:
         """The chance of one step from each state to each of its neighbours."""
-        return np.exp(self._log_rates(np.arange(len(self.energies))[:, None], self.neighbours))
+        return self._all_moves[1]
 
     def matrix(self, values: Array) -> sparse.csr_array:
         """A sparse matrix with these values on the moves, and an empty diagonal."""
-        count, degree = self.neighbours.shape
-        return sparse.csr_array(
-            (values.ravel(), self.neighbours.ravel(), np.arange(count + 1, dtype=np.int32) * degree), (count, count)
-        )
+        count, width = self.neighbours.shape
+        starts = np.arange(count + 1, dtype=np.int32) * width
+        return sparse.csr_array((values.ravel(), self.neighbours.ravel(), starts), (count, count))
 
     def log_flows(self) -> Array:
-        """The log of the stationary flow from each level to the next."""
-        flows, rows = np.full(self._level_count, -np.inf), max(1, _MOVES_AT_ONCE // self._states.space.neighbours)
-        for first in range(0, self._states.count, rows):
-            targets = self._states.neighbours(block := range(first, min(first + rows, self._states.count)))
-            sources, columns = np.nonzero(self.levels[targets] > self.levels[block.start : block.stop, None])
-            targets, sources = targets[sources, columns], sources + first
-            terms = self.log_gibbs[sources] + self._log_rates(sources, targets)
-            flows = np.logaddexp(flows, log_sums(self.levels[sources], terms, self._level_count))
+        """The log of the stationary flow up across each cut between levels."""
+        flows = np.full(len(self._model.levels), -np.inf)
+        for block in self._blocks():
+            (targets, log_rates), own = self._moves(block), slice(block.start, block.stop)
+            climbs = self.levels[targets] - self.levels[own, None]
+            for height in range(climbs.max()):
+                rows, columns = np.nonzero(climbs > height)
+                terms = self.log_gibbs[own][rows] + log_rates[rows, columns]
+                flows = np.logaddexp(flows, log_sums(self.levels[own][rows] + height, terms, len(flows)))
         return flows[:-1]

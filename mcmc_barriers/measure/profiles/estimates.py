@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, Totals
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.levels import Levels
+from mcmc_barriers.models.proposals import log_climbs
 from mcmc_barriers.results.records import Array
 
 LEAST_LADDERS = 0.7
@@ -16,13 +18,15 @@ MOST_DRIFT = 5.0
 _KNOWN_LEVEL, _KNOWN_FLOW = 0.125, 0.5
 
 
-def _flows(levels: Levels, chain: Chain, draws: Draws, reweighter: Reweighter, masses: Array) -> tuple[Array, Array]:
+def _flows(model: Model, chain: Chain, draws: Draws, reweighter: Reweighter, masses: Array) -> tuple[Array, Array]:
     """Unnormalised log flows and their replicates.
 
     The flow up a cut equals the flow down. It is measured from the side whose proposals are accepted
     more often, where the accepted ones are not rare.
     """
-    log_proposals = levels.log_down, levels.log_up[:-1]
+    if not draws.changes.size:
+        return np.full(len(masses) - 1, np.nan), np.full((len(draws.levels), len(masses) - 1), np.nan)
+    log_proposals = [side[: len(masses) - 1] for side in log_climbs(model)[::-1]]
     sides, upward = (slice(1, None), slice(-1)), masses[:-1] + log_proposals[1] < masses[1:] + log_proposals[0]
     found = []
     for direction, (side, log_proposal) in enumerate(zip(sides, log_proposals, strict=True)):
@@ -49,10 +53,10 @@ def _objection(levels: Levels, totals: Totals, converged: bool) -> str:
     return "" if converged else "the temperatures overlap too little to be joined"
 
 
-def estimate(levels: Levels, chain: Chain, draws: Draws, reweighter: Reweighter) -> dict[str, Any]:
+def estimate(model: Model, levels: Levels, chain: Chain, draws: Draws, reweighter: Reweighter) -> dict[str, Any]:
     """The fields of a `FreeEnergy` that the samples decide."""
     totals = reweighter.totals(chain.beta)
-    flows, flow_replicates = _flows(levels, chain, draws, reweighter, totals.logs)
+    flows, flow_replicates = _flows(model, chain, draws, reweighter, totals.logs)
     total, replicate_totals = (
         np.logaddexp.reduce(totals.logs),
         np.logaddexp.reduce(totals.replicates, axis=1, keepdims=True),

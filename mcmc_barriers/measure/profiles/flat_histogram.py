@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.pool import Pool
+from mcmc_barriers.measure.engines import engine_for, sweep_length
 from mcmc_barriers.measure.ladders import (
     MOST_RUNGS,
     Ladders,
@@ -21,10 +22,10 @@ from mcmc_barriers.measure.ladders import (
 )
 from mcmc_barriers.measure.profiles.estimates import estimate
 from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
-from mcmc_barriers.measure.subjects import engine_for
 from mcmc_barriers.measure.wells import spread_states
-from mcmc_barriers.models.dynamics import Chain
+from mcmc_barriers.models.dynamics import Chain, Glauber
 from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.proposals import log_climbs
 from mcmc_barriers.results.records import Array
 
 LADDERS = 32
@@ -45,18 +46,25 @@ class Limits(NamedTuple):
 
 def least_profile_work(instance: Instance, chain: Chain) -> float:
     """The work of the first look at an instance, which no budget can cut short."""
-    engine, steps = engine_for(instance, chain), LADDERS * _FIRST_SWEEPS * max(instance.model.squared_norm, 16)
+    engine, steps = engine_for(instance, Glauber(chain.beta)), LADDERS * _FIRST_SWEEPS * sweep_length(instance)
     return (
-        engine.setup_work
-        + engine.work(steps, steps / 2, 0, LADDERS)
-        + _GUESS_STATES * instance.landscape.tensor.state_terms / 8
+        engine.setup_work + engine.work(steps, steps / 2, 0, LADDERS) + _GUESS_STATES * instance.landscape.reading_work
     )
+
+
+def require_profile(instance: Instance, chain: Chain, budget: float, instances: int = 1) -> None:
+    if (count := len(instance.model.levels)) > MOST_LEVELS:
+        raise ValueError(f"{instance.model} has {count:,} levels; a profile's limit is {MOST_LEVELS:,}")
+    if (least := least_profile_work(instance, chain) * instances) > budget:
+        raise ValueError(
+            f"budget must be at least {least:.1e} for even a first look at the profile of {instance.model}"
+        )
 
 
 def _log_shares(instance: Instance) -> Array:
     """How to share the time among levels. Errors are least with more where moves across are rarely proposed."""
-    levels = instance.model.levels
-    slowest = np.minimum(levels.log_up[:-1] + instance.landscape.space.boost, levels.log_down)
+    up, down = log_climbs(instance.model)
+    slowest = np.minimum(up + instance.landscape.space.boost, down)
     return np.asarray(-np.minimum(np.append(slowest, slowest[-1]), np.append(slowest[0], slowest)) / 2)
 
 
@@ -68,37 +76,37 @@ class Profiler:
         self._instance, self._chain, self._limits = instance, chain, limits
         every, landscape = instance.model.levels, instance.landscape
         self._levels = every.lowest(count or len(every))
-        # Where x and -x are one level, half of the space is enough.
-        # Level 0 is its own mirror image.
-        self._matches = len(landscape.by_matches) - len(every) + np.arange(len(self._levels))
-        self._allowed = np.isin(np.arange(len(landscape.by_matches)), self._matches)
-        self._log_copies = np.log(np.bincount(self._levels.of_matches, self._levels.log_by_matches > -np.inf))
+        # Where x and -x are one level, half of the space is enough. Level 0 is its own mirror image.
+        self._allowed = (self._levels.log_by_matches > -np.inf) & ((every.products >= 0) | (not every.mirrored))
+        self._log_copies = math.log(2) * (every.mirrored & (self._levels.levels > 0))
+        allowed = np.flatnonzero(self._allowed)
+        self._matches = allowed[np.unique(every.of_matches[allowed], return_index=True)[1]]
         self._shares = _log_shares(instance)[: len(self._levels)]
-        self._energy_offset, self._means, self._spread = self._survey(seed, pool)
+        self._means, self._spread = self._survey(seed, pool)
         cold = chain.beta > _TEMPER_FROM * freezing_beta(instance, self._spread)
         first = hottest_beta(instance, self._spread, chain.beta) if cold else chain.beta
         states = spread_states(landscape.space, self._allowed, LADDERS, seed)[:, None]
         self.ladders = Ladders(
             instance, np.array([first]), self._by_matches(self._guess(first) + self._shares)[None], states, seed, pool
         )
-        self._length = _FIRST_SWEEPS * max(instance.model.squared_norm, 16)
+        self._length = _FIRST_SWEEPS * sweep_length(instance)
 
-    def _survey(self, seed: int, pool: Pool) -> tuple[float, Array, float]:
-        """From uniform states: a typical energy, each level's mean less that, and the spread about the mean."""
+    def _survey(self, seed: int, pool: Pool) -> tuple[Array, float]:
+        """From uniform states: each level's mean energy, less a typical one, and the spread about the mean."""
         model, landscape = self._instance.model, self._instance.landscape
         states = spread_states(landscape.space, self._allowed, _GUESS_STATES, seed + 1)
         matches = landscape.space.matches(states)
-        energies = landscape.energy(matches, landscape.polynomial(states[:, None], pool.check)[:, 0])
+        energies = landscape.energies(states, pool.check)
         offset, at = float(np.median(energies)), self._levels.of_matches[matches]
         # The mean energy at a level is a polynomial in the level, of the model's order.
         basis = np.polynomial.chebyshev.chebvander(
-            np.linspace(-1, 1, len(self._levels)), min(model.order, len(self._levels) - 1)
+            np.linspace(-1, 1, len(self._levels)), min(model.degree, len(self._levels) - 1)
         )
         means = basis @ np.linalg.lstsq(basis[at], energies - offset)[0]
         spread = np.sqrt(
             np.mean((energies - offset - means[at]) ** 2) / np.mean(1 - self._levels.overlaps[at] ** 2 + 1e-9)
         )
-        return offset, means, float(spread)
+        return means, float(spread)
 
     def _guess(self, beta: float) -> Array:
         """Minus the log mass of each level, from the first two cumulants of its energy."""
@@ -115,7 +123,7 @@ class Profiler:
         draws = Draws(
             ladders.betas, ladders.log_bias[:, self._matches] - self._log_copies,
             self._levels.of_matches[found.matches].astype(np.int16),
-            found.energies - self._energy_offset, found.changes.astype(np.float32),
+            found.energies, found.changes.astype(np.float32),
         )  # fmt: skip
         ladders.work += _SAMPLE_WORK * found.matches.size * (3 + len(ladders.betas))
         return found, draws, Reweighter(draws)
@@ -159,7 +167,7 @@ class Profiler:
     def measure(self) -> dict[str, Any]:
         """The fields of a `FreeEnergy` that the measurement decides."""
         self._grow_ladder()
-        ladders, accuracy, target = self.ladders, self._limits.accuracy, 0.3
+        model, ladders, accuracy, target = self._instance.model, self.ladders, self._limits.accuracy, 0.3
         while True:
             work, steps = ladders.work, ladders.steps
             samples = min(
@@ -169,8 +177,8 @@ class Profiler:
                 * math.sqrt(len(ladders.betas))
                 / min(target, 0.15) ** 2,
             )
-            found, draws, reweighter = self._epoch(int(samples), ("probes",))
-            fields = estimate(self._levels, self._chain, draws, reweighter)
+            found, draws, reweighter = self._epoch(int(samples), ("probes",) * self._chain.tries_single_levels(model))
+            fields = estimate(model, self._levels, self._chain, draws, reweighter)
             if not fields["reason"] and found.level_trips < _LEAST_TRIPS:
                 fields["reason"] = "the runs too rarely crossed all the levels"
             if not fields["reason"] and found.rung_trips < _LEAST_TRIPS:

@@ -8,14 +8,15 @@ import numpy as np
 from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget
-from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, Limits, Profiler, least_profile_work
+from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.profiles.flat_histogram import Limits, Profiler, require_profile
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.profiles.result import FreeEnergy
 from mcmc_barriers.measure.progress import working
-from mcmc_barriers.measure.subjects import Ensemble, engine_for
+from mcmc_barriers.measure.subjects import Ensemble, first_doubt, model_of
 from mcmc_barriers.measure.wells import draw_from_well
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain, Glauber, require_chain
-from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
 from mcmc_barriers.results.records import Array
@@ -26,7 +27,8 @@ DEFAULT_INSTANCES = 16
 
 def measure_profile(instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> FreeEnergy:
     fields = Profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool).measure()
-    subject, energy = Ensemble(instance, None, 0, seed).subject, instance.energy(instance.landscape.space.planted)
+    subject, model = Ensemble(instance, None, 0, seed).subject, instance.model
+    energy = instance.energy(instance.landscape.space.planted) if model.levels is model.prior else math.nan
     return FreeEnergy(subject=subject, chain=chain, seed=seed, accuracy=limits.accuracy, signal_energy=energy, **fields)
 
 
@@ -66,17 +68,15 @@ def free_energy(
         For a model: how many instances to average, 16 by default, and the inverse temperature of a
         Gibbs state to count levels from in place of the planted one.
     """
-    seed, chain = arguments.seed_or_fresh(seed), require_chain(chain)
+    seed, chain = arguments.seed_or_fresh(seed), require_chain(chain, model_of(instance))
     chain.require_finite("for a profile")
     ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
     averaged, first = ensemble.subject.averaged, ensemble.instance(0)
     first.require_signal("a profile")
-    if len(ensemble.model.levels) > MOST_LEVELS:
-        raise ValueError(
-            f"{ensemble.model} has {len(ensemble.model.levels):,} levels; a profile's limit is {MOST_LEVELS:,}"
-        )
     if reference_beta is not None:
         Glauber(reference_beta := arguments.real("reference_beta", reference_beta, 0)).require_finite("for a reference")
+        if ensemble.model.levels is not ensemble.model.prior:
+            raise ValueError("reference_beta needs k_chain = k, since the reference takes the planted state's place")
         if not averaged:
             raise ValueError(
                 "reference_beta needs a model; for one instance, observe its data with the reference as signal"
@@ -90,8 +90,7 @@ def free_energy(
         steps / len(ensemble),
     )
 
-    if (least := least_profile_work(first, chain) * len(ensemble)) > work:
-        raise ValueError(f"budget must be at least {least:.1e} for even a first look at {ensemble.subject}")
+    require_profile(first, chain, work, len(ensemble))
 
     def measure(index: int) -> tuple[Array, float, str]:
         one, own_seed, doubt = ensemble.instance(index), ensemble.seed(index), ""
@@ -113,9 +112,8 @@ def free_energy(
         profiles, log_partitions, reasons = zip(
             *ensemble.map(measure, pool, engine_for(first, chain).most_bytes), strict=True
         )
-    doubts = [reason for reason in reasons if reason]
     return QuenchedPotential(
         subject=ensemble.subject, chain=chain, seed=seed, reference_beta=reference_beta,
-        profiles=np.array(profiles), log_partitions=np.array(log_partitions), reliable=not doubts,
-        reason=f"on {len(doubts)} of {len(reasons)} instances; on the first of them, {doubts[0]}" if doubts else "",
+        profiles=np.array(profiles), log_partitions=np.array(log_partitions), reliable=not any(reasons),
+        reason=first_doubt(reasons),
     )  # fmt: skip

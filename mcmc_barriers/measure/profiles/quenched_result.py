@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mcmc_barriers.measure.subjects import Subject
+from mcmc_barriers.measure.subjects import ByLevel
 from mcmc_barriers.models.dynamics import Chain
+from mcmc_barriers.models.gaussian import GaussianModel
+from mcmc_barriers.models.levels import log_sum
 from mcmc_barriers.results import text
-from mcmc_barriers.results.records import Array, Result, array
-from mcmc_barriers.theory.potential import annealed_potential
+from mcmc_barriers.results.records import Array, array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,13 +24,12 @@ def _standard_error(rows: Array) -> Array:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class QuenchedPotential(Result):
+class QuenchedPotential(ByLevel):
     """`log_probs` is E log ν(level), and `values` is the potential. Errors are over instances.
 
     Levels count from the planted state, or from a Gibbs state at `reference_beta`.
     """
 
-    subject: Subject
     chain: Chain
     seed: int
     reference_beta: float | None
@@ -37,14 +37,6 @@ class QuenchedPotential(Result):
     reason: str
     profiles: Array = array("instance", "level")
     log_partitions: Array = array("instance")
-
-    @property
-    def levels(self) -> Array:
-        return self.subject.model.levels.levels.copy()
-
-    @property
-    def overlaps(self) -> Array:
-        return self.subject.model.levels.overlaps.copy()
 
     @property
     def log_probs(self) -> Array:
@@ -55,15 +47,22 @@ class QuenchedPotential(Result):
         return _standard_error(self.profiles)
 
     @property
+    def _absolute(self) -> bool:
+        return isinstance(self.subject.model, GaussianModel) and self.subject.model.levels is self.subject.model.prior
+
+    @property
     def _potentials(self) -> Array:
-        log_states = -self.subject.model.levels.log_by_matches[-1]
-        return np.asarray(self.profiles + self.log_partitions[:, None] - log_states - self.chain.beta**2 / 2)
+        if not self._absolute:
+            return self.profiles
+        scale = self.subject.model.log_states + self.chain.beta**2 / 2
+        return np.asarray(self.profiles + self.log_partitions[:, None] - scale)
 
     @property
     def values(self) -> Array:
         """E log Σ μ(x) exp(-beta H(x) - beta²/2) over each level.
 
-        Around the planted state, Jensen's inequality puts this below the annealed potential.
+        Around the planted state, Jensen's inequality puts this below the annealed potential. That is
+        for Gaussian models with k_chain = k. For others, this and `annealed` are log laws of the level.
         """
         return np.asarray(self._potentials.mean(axis=0))
 
@@ -73,7 +72,10 @@ class QuenchedPotential(Result):
 
     @property
     def annealed(self) -> Array:
-        return annealed_potential(self.subject.model, self.chain.beta).values
+        """NaN where it is not defined."""
+        tilt = self.subject.model.log_tilt(self.chain.beta)
+        values = self.subject.model.levels.log_probs + (np.nan if tilt is None else tilt)
+        return values if self._absolute else values - log_sum(values)
 
     def _derived(self) -> dict[str, Any]:
         names = "levels", "overlaps", "log_probs", "stderr", "values", "values_stderr", "annealed"

@@ -1,7 +1,7 @@
 """The result of `free_energy` on one instance."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from mcmc_barriers.measure.intervals import student_interval
 from mcmc_barriers.measure.profiles.estimates import estimate
 from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
-from mcmc_barriers.measure.subjects import Subject
+from mcmc_barriers.measure.subjects import ByLevel
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
-from mcmc_barriers.results.records import Array, Result, array
+from mcmc_barriers.results.records import Array, array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,13 +22,12 @@ _LEAST_KEPT_SAMPLES = 0.1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class FreeEnergy(Result):
+class FreeEnergy(ByLevel):
     """log ν of each level, and the log of the stationary flow from each level to the next.
 
     An entry that too few samples bear on is NaN. `reason` says why a result is not `reliable`.
     """
 
-    subject: Subject
     chain: Chain
     seed: int
     accuracy: float
@@ -36,7 +35,7 @@ class FreeEnergy(Result):
     work: float
     reason: str
     signal_energy: float
-    draws: Draws
+    draws: Draws = field(repr=False)
     log_probs: Array = array("level")
     log_flows: Array = array("cut")
     replicates: Array = array("ladder", "level")
@@ -46,14 +45,6 @@ class FreeEnergy(Result):
     @property
     def reliable(self) -> bool:
         return not self.reason
-
-    @property
-    def levels(self) -> Array:
-        return self.subject.model.levels.levels.copy()
-
-    @property
-    def overlaps(self) -> Array:
-        return self.subject.model.levels.overlaps.copy()
 
     @property
     def stderr(self) -> Array:
@@ -67,17 +58,26 @@ class FreeEnergy(Result):
     def log_partition(self) -> Estimate:
         """It follows from the top level, which holds only the planted state and any mirror image."""
         levels = self.subject.model.levels
-        copies = math.log(np.count_nonzero(levels.of_matches == len(levels) - 1))
+        if math.isnan(self.signal_energy):
+            return Estimate(math.nan, -math.inf, math.inf, "no level has just one state")
+        copies = math.log(1 + levels.mirrored)
         value = copies - self.chain.beta * self.signal_energy - self.log_probs[-1]
         return student_interval(
             float(value), float(self.stderr[-1]), len(self.replicates), "" if self.reliable else "not reliable"
         )
 
+    @property
+    def lowest_energies(self) -> Array:
+        """The least energy that was sampled at each level, which the true least may lie below; inf where none was."""
+        lowest = np.full(len(self.log_probs), np.inf)
+        np.minimum.at(lowest, self.draws.levels.ravel(), self.draws.energies.ravel())
+        return lowest
+
     def reweight(self, beta: float) -> "FreeEnergy":
         """The profile at a nearby beta, from the same samples. Too far away, it is not reliable."""
         chain, reweighter = replace(self.chain, beta=beta), Reweighter(self.draws)
         chain.require_finite("for a profile")
-        fields = estimate(self.subject.model.levels, chain, self.draws, reweighter)
+        fields = estimate(self.subject.model, self.subject.model.levels, chain, self.draws, reweighter)
         nearest = self.draws.betas[np.abs(self.draws.betas - chain.beta).argmin()]
         too_far = (
             reweighter.totals(chain.beta).samples < _LEAST_KEPT_SAMPLES * reweighter.totals(nearest).samples
@@ -90,10 +90,6 @@ class FreeEnergy(Result):
     def _derived(self) -> dict[str, Any]:
         names = "reliable", "levels", "overlaps", "stderr", "flow_stderr", "log_partition"
         return {name: getattr(self, name) for name in names}
-
-    def to_dict(self) -> dict[str, Any]:
-        """Everything but the samples, as JSON types."""
-        return {name: value for name, value in Result.to_dict(replace(self, draws=None)).items() if name != "draws"}  # type: ignore[arg-type]
 
     def __str__(self) -> str:
         rungs, worst = len(self.draws.betas), np.nan_to_num(self.stderr, nan=np.inf).max()

@@ -46,7 +46,7 @@ class Reweighter:
     def __init__(self, draws: Draws) -> None:
         self._ladders, rungs, length = draws.levels.shape
         self._levels, self._count = draws.levels.ravel().astype(np.intp), draws.log_bias.shape[1]
-        self._energies = draws.energies.ravel()
+        self._energies = draws.energies.ravel() - draws.energies[0, -1, 0]
         halves = 2 * np.arange(self._ladders)[:, None, None] + (np.arange(length) >= length // 2)
         self._halves = np.broadcast_to(halves, draws.levels.shape).ravel()
         log_weights = draws.log_bias[:, self._levels] - draws.betas[:, None] * self._energies

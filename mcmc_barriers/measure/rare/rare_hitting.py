@@ -8,15 +8,17 @@ import numpy as np
 from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget
+from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.passages import Passage, Passages
 from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, least_profile_work
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.rare.crossing import cross
 from mcmc_barriers.measure.rare.result import RareHittingTime
 from mcmc_barriers.measure.rare.shooting import Shooter, Unreliable
 from mcmc_barriers.measure.starts import Starter, StartLike
-from mcmc_barriers.measure.subjects import Ensemble, engine_for
+from mcmc_barriers.measure.subjects import Ensemble, first_doubt, model_of
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain, require_chain
-from mcmc_barriers.models.gaussian import Model
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
 
@@ -41,7 +43,7 @@ def _simulate(
     passages = Passages(Ensemble(instance, None, 0, seed), passage, chains, budget, pool)
     passages.spend_budget()
     (progress,) = passages.instances
-    steps, outcome = progress.runs.clock.astype(float), progress.started.equilibration
+    steps, outcome = progress.runs.clock.astype(float), progress.equilibration
     if not progress.runs.stopped.all() or (outcome and outcome.problem) or not steps.any():
         return _One(passages.work)
     stderr = float(steps.std(ddof=1) / steps.mean() / math.sqrt(chains))
@@ -70,7 +72,11 @@ def rare_hitting_time(
     and `reliable` is false if either fails. `accuracy` is the standard error wanted in log E τ:
     0.06, or 0.2 on each of a model's instances, of which there are 8 by default.
     """
-    seed, chain, budget = arguments.seed_or_fresh(seed), require_chain(chain), require_budget(budget)
+    seed, chain, budget = (
+        arguments.seed_or_fresh(seed),
+        require_chain(chain, model_of(instance)),
+        require_budget(budget),
+    )
     chain.require_finite("for a rare-event estimate")
     ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
     default, example = DEFAULT_ACCURACY_EACH if ensemble.subject.averaged else DEFAULT_ACCURACY, ensemble.instance(0)
@@ -96,7 +102,7 @@ def rare_hitting_time(
         if least_profile_work(one, chain) > share / 4:
             return _One(direct.work, reason="the budget is too small for a profile")
         try:
-            found = shooter.cross(starter, wanted)
+            found = cross(shooter, starter, wanted)
         except Unreliable as failure:
             return _One(direct.work + shooter.work, reason=str(failure))
         return _One(direct.work + shooter.work, found.log_mean, found.stderr, found.transmission)
@@ -105,10 +111,8 @@ def rare_hitting_time(
         works, log_means, stderrs, transmissions, reasons = zip(
             *ensemble.map(measure, pool, engine_for(example, chain).most_bytes), strict=True
         )
-    doubts = [reason for reason in reasons if reason]
-    count = f"on {len(doubts)} of {len(reasons)} instances; on the first of them, " * (len(reasons) > 1)
     return RareHittingTime(
         subject=ensemble.subject, chain=chain, seed=seed, start=starter.description, target=float(target),
-        work=sum(works), reason=count + doubts[0] if doubts else "",
+        work=sum(works), reason=first_doubt(reasons),
         log_means=np.array(log_means), stderrs=np.array(stderrs), transmissions=np.array(transmissions),
     )  # fmt: skip

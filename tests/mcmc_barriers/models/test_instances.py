@@ -108,7 +108,7 @@ def test_observed_data_are_copied():
         (lambda: PCA.observe([[1, 2], [3]]), "data must be a rectangular"),
         (lambda: PCA.observe(np.diag([0, np.nan, 0, 0, 0, 0])), r"entry \(1, 1\) is nan"),
         (lambda: PCA.observe(np.eye(6) * 1j), "real numbers"),
-        (lambda: PCA.observe(np.eye(6), [1, 1, 1, 0, 0, 0]), "signal is outside the state space: it has 3 ones"),
+        (lambda: PCA.observe(np.eye(6), [1, 1, 1, 0, 0, 0]), "signal is outside the state space: it has 3 members"),
         (lambda: PCA.observe(np.eye(6)).overlap([1, 1, 0, 0, 0, 0]), "needs the planted state"),
         (lambda: PCA.draw(0).energy([1, -1, 0, 0, 0, 0]), "entries must be 0 or 1"),
         (lambda: PCA.draw(0).energy([1, 1]), "length n = 6"),

@@ -1,0 +1,1 @@
+"""Energy functions on a space, each with the ways in which chains can run on it."""

@@ -1,0 +1,45 @@
+"""The engine that runs a user's chain on an instance."""
+
+from typing import Any
+
+import numpy as np
+
+from chains.driver import Schedule
+from chains.engine import Engine
+from mcmc_barriers.arguments import MOST_STEPS
+from mcmc_barriers.memory import require_memory
+from mcmc_barriers.models.dynamics import Metropolis, Sampler
+from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.schedules import Annealing, Tempering
+from mcmc_barriers.results.records import Array
+
+
+def sweep_length(instance: Instance) -> int:
+    """About the steps in which a hot chain touches all of its state."""
+    return max(instance.model.squared_norm, 16)
+
+
+def exchanging(instance: Instance, replicas: int) -> Schedule:
+    return Schedule(4 * sweep_length(instance), MOST_STEPS * (replicas > 1), replicas)
+
+
+def checked_engine(instance: Instance, betas: Any, glauber: bool, **options: Any) -> Engine:
+    landscape, model = instance.landscape, instance.model
+    require_memory(landscape.working_bytes, f"the terms of one move on {model}")
+    require_memory(32 * np.size(betas) * len(landscape.by_matches), f"{np.size(betas):,} temperatures on {model}")
+    engine = Engine(landscape, betas, glauber, **options)
+    require_memory(engine.needed_bytes, f"the couplings of {model}")
+    return engine
+
+
+def engine_for(instance: Instance, sampler: Sampler, **options: Any) -> Engine:
+    chain = sampler.local
+    betas: Array = np.array([chain.beta])
+    if isinstance(sampler, Annealing):
+        betas = np.array(sampler.stages)
+        options["schedule"] = Schedule(sampler.hold, len(betas) - 1)
+    elif isinstance(sampler, Tempering) and sampler.betas:
+        betas = np.array(sampler.betas)
+        options["schedule"] = exchanging(instance, len(betas))
+    glauber, bath = not isinstance(chain, Metropolis), chain.resamples(instance.model)
+    return checked_engine(instance, betas, glauber, radius=chain.radius, bath=bath, **options)

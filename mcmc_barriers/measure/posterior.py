@@ -1,0 +1,238 @@
+"""The posterior mean of the planted state, and the least mean squared error that any estimator has."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from chains.enumeration import Enumeration
+from chains.pool import Pool
+from mcmc_barriers import arguments
+from mcmc_barriers.measure.budget import require_budget
+from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.exact.solver import exact
+from mcmc_barriers.measure.intervals import TAIL, share_limits
+from mcmc_barriers.measure.profiles.flat_histogram import LADDERS, Limits, Profiler, require_profile
+from mcmc_barriers.measure.profiles.free_energy import measure_profile
+from mcmc_barriers.measure.profiles.reweighting import jackknife_error
+from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.searching import ENUMERATION, search
+from mcmc_barriers.measure.streaming import block_masses, enumeration_work
+from mcmc_barriers.measure.subjects import Ensemble, Subject, first_doubt
+from mcmc_barriers.models.base import Model, require_model
+from mcmc_barriers.models.dynamics import Chain, Glauber
+from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.levels import log_sum
+from mcmc_barriers.models.seeds import Purpose, derive_seed
+from mcmc_barriers.results import text
+from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.results.records import Array, Result, array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PROFILE = "a profile"
+DEFAULT_INSTANCES = 64
+_ACCURACY, _ACCURACY_EACH = 0.04, 0.2
+_SHOWN = 20
+_CLIQUE_MARGIN = 40.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PosteriorMean(Result):
+    """`mean` is E[x | data]: for supports, each site's chance of being included. It is NaN unless `reliable`."""
+
+    subject: Subject
+    seed: int
+    method: str
+    reason: str
+    names: tuple[str, ...] | None
+    mean: Array = array("site")
+    stderr: Array = array("site")
+    signal: Array | None = array("site", default=None)
+
+    @property
+    def reliable(self) -> bool:
+        return not self.reason
+
+    def __str__(self) -> str:
+        if not self.reliable:
+            return f"Posterior mean of {self.subject}\n\n" + text.notes([f"NOT RELIABLE: {self.reason}"])
+        rows = [
+            (self.names[at] if self.names else str(at), f"{self.mean[at]:.4g}", f"{self.stderr[at]:.2g}")
+            for at in np.argsort(-np.abs(self.mean), kind="stable")[:_SHOWN]
+        ]
+        return text.sections(
+            f"Posterior mean of {self.subject}",
+            text.table([("method", self.method), ("seed", str(self.seed))]),
+            text.table([("site", "mean", "standard error"), *rows]),
+            f"The largest {len(rows)} of {len(self.mean):,} are shown." * (len(rows) < len(self.mean)),
+        )
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import estimators, layouts
+
+        return layouts.grid(f"{self.subject}\nby {self.method}", lambda axes: estimators.means(axes, self))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MMSE(Result):
+    """`estimate` is E|x* - E[x | data]|² over the error of the prior's mean, with an interval over instances.
+
+    `errors` holds each instance's unbiased term, or NaN where its profile was not reliable. Those count
+    as anything from the least possible to the most, so they widen the interval and leave no value.
+    """
+
+    subject: Subject
+    seed: int
+    method: str
+    reason: str
+    errors: Array = array("instance")
+
+    @property
+    def reliable(self) -> bool:
+        return not self.reason
+
+    @property
+    def estimate(self) -> Estimate:
+        model = self.subject.model
+        worst = float(model.relative_error(model.levels.levels[0]))
+        shares = [np.clip(np.nan_to_num(self.errors / worst, nan=unknown), 0, 1) for unknown in (0, 1)]
+        low, high = (
+            worst * float(share_limits(one.sum(), one @ one, len(one), TAIL)[side]) for side, one in enumerate(shares)
+        )
+        # No estimator does worse than the prior's mean, though a finite average can.
+        return Estimate(
+            float(np.minimum(self.errors.mean(), 1)), min(low, 1), min(high, 1), "not reliable" * bool(self.reason)
+        )
+
+    def _derived(self) -> dict[str, Any]:
+        return {"estimate": self.estimate, "reliable": self.reliable}
+
+    def __str__(self) -> str:
+        rows = [("MMSE", str(self.estimate)), ("method", self.method), ("seed", str(self.seed))]
+        return text.sections(
+            f"Least mean squared error on {self.subject}",
+            text.table(rows + [("not reliable", self.reason)] * bool(self.reason)),
+            "It is relative to the error of the prior's mean. The 95% interval is over instances.",
+        )
+
+    def plot(self) -> "Figure":
+        from mcmc_barriers.figures import estimators, layouts
+
+        return layouts.grid(f"{self.subject}\nby {self.method}", lambda axes: estimators.errors(axes, self))
+
+
+def _bayes_chain(model: Model) -> Chain:
+    model.relative_error(np.zeros(0))
+    # A clique's posterior is uniform on the cliques. At this beta all other states together have no weight.
+    return Glauber(model.log_states + _CLIQUE_MARGIN if math.isinf(model.bayes_beta) else model.bayes_beta)
+
+
+def _site_sums(model: Model, states: Array, weights: Array) -> Array:
+    if model.spins:
+        return np.asarray(weights @ states)
+    signs = 1 - 2 * (states & model.signed)
+    return np.bincount((states >> model.signed).ravel(), (weights[:, None] * signs).ravel(), model.n)
+
+
+def _exact_mean(instance: Instance, beta: float, pool: Pool) -> Array:
+    states = Enumeration(instance.landscape)
+    log_partition = log_sum(block_masses(states, beta, pool)[0])
+
+    def add(block: range) -> Array:
+        pool.check()
+        weights = np.exp(-beta * states.energies(block)[0] - log_partition)
+        heavy = np.flatnonzero(weights > 1e-16 / states.count)
+        return _site_sums(instance.model, states.states(block.start + heavy), weights[heavy])
+
+    return np.asarray(sum(pool.map(add, states.blocks)))
+
+
+def _sampled_mean(instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> tuple[Array, str]:
+    """Each level's mean state, weighted by the profile: with all ladders, and then without each."""
+    model, profiler = instance.model, Profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool)
+    fields = profiler.measure()
+    if fields["reason"]:
+        return np.full((2, model.n), np.nan), fields["reason"]
+    found, means = profiler.states(2**26), []
+    at = model.levels.of_matches[found.matches[:, -1]]
+    for left_out, log_probs in enumerate([fields["log_probs"], *fields["replicates"]], -1):
+        kept = np.arange(LADDERS) != left_out
+        levels, counts = at[kept].ravel(), np.bincount(at[kept].ravel(), minlength=len(log_probs))
+        if np.exp(log_probs[counts == 0]).sum() > 1e-3:
+            return np.full((2, model.n), np.nan), "a level with weight had too few samples"
+        weights = np.exp(log_probs[levels]) / counts[levels]
+        means.append(_site_sums(model, found.states[kept, -1].reshape(len(levels), -1), weights / weights.sum()))
+    return np.array(means), ""
+
+
+def posterior_mean(
+    instance: Instance,
+    *,
+    budget: float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> PosteriorMean:
+    """E[x | data], by enumeration if the budget allows, and otherwise from a profile at the Bayes beta.
+
+    The profile is around the signal, or else around the lowest state that `search` finds.
+    """
+    model = arguments.of_type("instance", instance, Instance, "an instance, from model.draw or model.observe").model
+    seed, budget, chain = arguments.seed_or_fresh(seed), require_budget(budget), _bayes_chain(model)
+    centred, listed = instance, 4 * enumeration_work(instance) <= budget
+    if not listed:
+        require_profile(instance, chain, budget)
+    if not listed and not instance.has_signal:
+        lowest = search(instance, budget=budget / 4, seed=seed, workers=workers, progress=progress)
+        centred = model.observe(instance.data, lowest.state)
+    with working("posterior", workers, progress, lambda pool: pool.work / budget) as pool:
+        if listed:
+            means, reason = np.tile(_exact_mean(instance, chain.beta, pool), (2, 1)), ""
+        else:
+            means, reason = _sampled_mean(centred, chain, Limits(_ACCURACY, budget / 2, math.inf), seed, pool)
+    return PosteriorMean(
+        subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=ENUMERATION if listed else PROFILE,
+        reason=reason, names=instance.names, mean=means[0], stderr=jackknife_error(means[1:]), signal=instance.signal,
+    )  # fmt: skip
+
+
+def mmse(
+    model: Model,
+    *,
+    instances: int | None = None,
+    budget: float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> MMSE:
+    """The least mean squared error, from the exact or sampled profiles of 64 instances at the Bayes beta.
+
+    Averaged over instances, |x* - E[x | data]|² equals |x*|² less the posterior's mean level.
+    """
+    seed, budget, chain = arguments.seed_or_fresh(seed), require_budget(budget), _bayes_chain(require_model(model))
+    ensemble = Ensemble(model, instances, DEFAULT_INSTANCES, seed)
+    first, share = ensemble.instance(0), budget / len(ensemble)
+    finished: list[int] = []
+    if not (listed := enumeration_work(first) <= share / 4):
+        require_profile(first, chain, budget, len(ensemble))
+
+    def measure(index: int) -> tuple[float, str]:
+        pool.check()
+        instance, limits, reason = ensemble.instance(index), Limits(_ACCURACY_EACH, share, math.inf), ""
+        if listed:
+            log_probs = exact(instance, chain, workers=pool.workers, progress=False).log_probs
+        else:
+            profile = measure_profile(instance, chain, limits, ensemble.seed(index), pool)
+            log_probs, reason = profile.log_probs, profile.reason
+        finished.append(index)
+        return math.nan if reason else float(model.relative_error(np.exp(log_probs) @ model.levels.levels)), reason
+
+    with working("MMSE", workers, progress, lambda pool: len(finished) / len(ensemble)) as pool:
+        errors, reasons = zip(*ensemble.map(measure, pool, engine_for(first, chain).most_bytes), strict=True)
+    return MMSE(
+        subject=ensemble.subject, seed=seed, method=ENUMERATION if listed else "profiles",
+        reason=first_doubt(reasons), errors=np.array(errors),
+    )  # fmt: skip

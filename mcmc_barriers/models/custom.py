@@ -1,0 +1,97 @@
+"""Models whose energy the user writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from mcmc_barriers import arguments
+from mcmc_barriers.models.base import Content, Model, SupportModel
+from mcmc_barriers.results.records import Array
+
+if TYPE_CHECKING:
+    from chains.space import Space
+
+Function = Callable[..., Any] | str
+"""A model that was loaded from a file has only the names of its functions."""
+
+
+class CustomModel(Model):
+    """Its data are an array or a tuple of arrays, which follow the other arguments of its functions.
+
+    `simulate(generator, signal)` returns such data for a planted state, and lets the model be drawn.
+    """
+
+    energy: Function
+    change: Function | None
+    simulate: Function | None
+    posterior_beta: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "order", arguments.whole("order", self.order, 1, 2 if self.spins else 1))
+        object.__setattr__(self, "posterior_beta", arguments.real("posterior_beta", self.posterior_beta, 0))
+        for name in "energy", "change", "simulate":
+            function = getattr(self, name)
+            if not (callable(function) or isinstance(function, str) or (function is None and name != "energy")):
+                raise TypeError(f"{name} must be a function, not {type(function).__name__}")
+
+    @property
+    def bayes_beta(self) -> float:
+        return self.posterior_beta
+
+    @property
+    def degree(self) -> int:
+        return 4  # Only first guesses use it.
+
+    @property
+    def log_kernel(self) -> Array:
+        raise ValueError("a custom model has no known kernel; give yours to an OverlapKernel")
+
+    def log_tilt(self, beta: float) -> None:
+        return None
+
+    @property
+    def no_potential(self) -> str:
+        return "a custom model has no annealed potential"
+
+    def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
+        from mcmc_barriers.models.contents.functions import drawn
+
+        return drawn(self, space, seed, null)
+
+    def _observed(self, space: "Space", data: Any) -> Content:
+        from mcmc_barriers.models.contents.functions import observed
+
+        return observed(self, space, data)
+
+
+@dataclass(frozen=True)
+class CustomSupports(CustomModel, SupportModel):
+    """`energy(members, *data)` is H of a support, given as an int32 array in any order.
+
+    `change(members, leaving, entering, *data)`, if given, is what one swap would add to H.
+    """
+
+    n: int
+    k: int
+    energy: Function
+    change: Function | None = None
+    simulate: Function | None = None
+    posterior_beta: float = field(default=1.0, kw_only=True)
+    k_chain: int | None = field(default=None, kw_only=True)
+    order = 1
+
+
+@dataclass(frozen=True)
+class CustomSpins(CustomModel):
+    """`energy(spins, *data)` is H of an int8 array of signs. With `order=2`, x and -x are one level.
+
+    `change(spins, site, *data)`, if given, is what one flip would add to H.
+    """
+
+    n: int
+    energy: Function
+    change: Function | None = None
+    simulate: Function | None = None
+    posterior_beta: float = field(default=1.0, kw_only=True)
+    order: int = field(default=1, kw_only=True)

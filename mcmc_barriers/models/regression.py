@@ -1,0 +1,60 @@
+"""Sparse linear regression with a binary signal."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mcmc_barriers import arguments
+from mcmc_barriers.models.base import Content, SupportModel
+from mcmc_barriers.results.records import Array
+
+if TYPE_CHECKING:
+    from chains.space import Space
+
+MOST_SAMPLES = 10**7
+LEAST_SIGMA, MOST_SIGMA = 1e-6, 1e6
+
+
+@dataclass(frozen=True)
+class SparseRegression(SupportModel):
+    """y = X x* + sigma · w, with k ones in x*, and H(x) = |y - X x|² / 2 sigma².
+
+    The data are the pair (X, y), with a row of X for each sample. X and w are standard Gaussian.
+    Under the null, y is N(0, k + sigma²) and independent of X.
+    """
+
+    n: int
+    k: int
+    samples: int
+    sigma: float
+    k_chain: int | None = field(default=None, kw_only=True)
+    order = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "samples", arguments.whole("samples", self.samples, 1, MOST_SAMPLES))
+        object.__setattr__(self, "sigma", arguments.real("sigma", self.sigma, LEAST_SIGMA, MOST_SIGMA))
+
+    @property
+    def bayes_beta(self) -> float:
+        return 1.0
+
+    @property
+    def degree(self) -> int:
+        return 2
+
+    @property
+    def log_kernel(self) -> Array:
+        shared = self.prior.levels
+        return np.asarray(self.samples * np.log1p(shared / (self.k - shared + self.sigma**2)))
+
+    def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
+        from mcmc_barriers.models.contents.designs import drawn
+
+        return drawn(self, space, seed, null)
+
+    def _observed(self, space: "Space", data: Any) -> Content:
+        from mcmc_barriers.models.contents.designs import observed
+
+        return observed(self, space, data)
