@@ -28,6 +28,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_INLINE)(function))
 
 
+def merged(function: Function) -> Function:
+    """Paste a helper into its caller before types are known. That compiles faster where its arguments are many."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def subroutine(function: Function) -> Function:
     """Compile a helper that is too rarely called to be worth inlining."""
     options = {**_OPTIONS, "forceinline": False}

@@ -31,6 +31,10 @@ class Couplings:
     dtype: Any
     field_dtype: Any
 
+    def weights(self, rows: Array) -> Array:
+        """For these rows' entries. Narrow couplings get float32, so that they can be rounded in it."""
+        return (self.source.weights(rows) * self.weight).astype(np.float32 if self.dtype == np.int16 else np.float64)
+
 
 def symmetrise(tensor: Array, combine: Callable[[Array, Array], Array]) -> Array:
     """Combine a tensor over all orders of its axes, one coset of transpositions at a time."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, inline, kernel, subroutine
+from chains.compiled import Array, inline, kernel, merged, subroutine
 from chains.energies import foresee, gain, reset
 from chains.lanes import WIDTH, count_from
 from chains.moves import BLOCK, Move, aim, copy_state, enter
@@ -52,7 +52,7 @@ CHAIN, LOADED, STALLED, HITS, STEPS = range(5)
 """The places in a cursor. A stalled chain needs to jump, and its energy cannot."""
 
 
-@inline
+@merged
 def _record(move: Move, energy: Any, log: Log, runs: Runs, job: Job, chain: int, draw: int) -> None:
     row, matches = chain - log.first, runs.matches[chain]
     log.matches[row, draw] = matches
@@ -84,7 +84,7 @@ def _keep_best(state: Array, runs: Runs, chain: int, depth: float) -> None:
     copy_state(state, runs.best_states[chain])
 
 
-@inline
+@merged
 def _walk(
     step: Step, move: Move, energy: Any, rules: Rules, rung: int, goal: Array, first: int, last: int,
     runs: Runs, chain: int,
@@ -139,7 +139,7 @@ def _first_from(steps: Array, clock: int) -> int:
     return low
 
 
-@inline
+@merged
 def _run_chain(
     move: Move, energy: Any, rules: Rules, step: Step, runs: Runs, log: Log, job: Job,
     cursor: Array, rung: int, since: int, until: int, allowance: float,

@@ -5,6 +5,7 @@ portable LLVM vectors: each processor runs them at its own width, with the same 
 Arithmetic operators work as on arrays, and a scalar operand takes the vector's element type.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -179,6 +180,29 @@ def gather(call: _Emitter) -> Any:
     return vector
 
 
+@_operation(lambda array, offset, stride: _Vector(array.dtype))
+def gather_evenly(call: _Emitter) -> Any:
+    """`gather_evenly(array, offset, stride)`: elements that lie a stride apart."""
+    vector, first = ir.Constant(call.context.get_value_type(call.result), None), call.pointer(call.kinds[0].dtype)
+    stride = call.context.cast(call.builder, call.values[2], call.kinds[2], types.intp)
+    for lane in range(WIDTH):
+        element = call.builder.gep(first, [call.builder.mul(stride, stride.type(lane))])
+        vector = call.builder.insert_element(vector, call.builder.load(element), _INDEX(lane))
+    return vector
+
+
+def _widen(lanes: list[int]) -> Callable[..., Lanes]:
+    @_operation(lambda value: _Vector(value.dtype, WIDE))
+    def emit(call: _Emitter) -> Any:
+        return call.builder.shuffle_vector(call.values[0], call.values[0], ir.VectorType(_INDEX, WIDE)(lanes))
+
+    return emit
+
+
+tile, stretch = _widen([lane % WIDTH for lane in range(WIDE)]), _widen([lane // WIDTH for lane in range(WIDE)])
+"""`tile(value)` fills WIDE lanes with copies of a vector, and `stretch(value)` with a vector of each first lane."""
+
+
 @_operation(lambda scalar: _Vector(types.unliteral(scalar)))
 def repeat(call: _Emitter) -> Any:
     """`repeat(scalar)`: the same number in every lane."""
@@ -260,15 +284,12 @@ pack = _operation(lambda mask: types.Integer.from_bitwidth(mask.width, signed=Fa
 
 
 def polynomial(coefficients: Sequence[float]) -> Callable[[Lanes], Lanes]:
-    """A polynomial on vectors, constant term first, evaluated as a tree to keep its latency short."""
+    """A polynomial on vectors, constant term first, by Horner's rule."""
 
     @_operation(lambda value: value)
     def evaluate(call: _Emitter) -> Any:
-        power = call.values[0]
-        terms = [ir.Constant(power.type, [coefficient] * call.result.width) for coefficient in coefficients]
-        while len(terms) > 1:
-            pairs = [call.math("fma", high, power, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
-            terms, power = pairs + terms[2 * len(pairs) :], call.builder.fmul(power, power)
-        return terms[0]
+        value = call.values[0]
+        terms = [ir.Constant(value.type, [coefficient] * call.result.width) for coefficient in coefficients]
+        return functools.reduce(lambda high, low: call.math("fma", high, value, low), reversed(terms))
 
     return evaluate

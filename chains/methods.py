@@ -10,7 +10,7 @@ from chains.couplings import DrawnTensor, Tensor
 from chains.energies.pair_sums import MOST_MEMBERS, build_pair_sums
 from chains.energies.rows import build_rows
 from chains.energies.slabs import build_fields, link_count, plan_fields, slab_width
-from chains.energies.split import MOST_SITES, margin, split
+from chains.energies.split import SITES, margin, split
 from chains.energies.sums import build_sums
 from chains.energies.unstored import Unstored
 from chains.lanes import WIDTH, padded
@@ -20,15 +20,14 @@ _OPTIONAL_BYTES = 2**29
 """The most that a table may take where the chain can run without it."""
 _WIDE_BYTES, _MOST_UNSTORED = 2**30, 2**31
 """Wide couplings past this size are computed as needed, up to a number that a reset gets through in a second."""
-_SPLIT_FROM = 512
-_WIDEST_MARGIN = 0.35
-"""Where beta times the margin is larger, too many proposals need their low bytes."""
+_WIDEST_MARGIN, _SITES_FOR_A_MARGIN = 0.35, 350
+"""Where beta times the margin is larger, too many proposals need their low bytes. Small tables gain less."""
 
 
 def _fetch(tensor: Tensor) -> float:
     """Fetching one vector of coefficients."""
     if isinstance(tensor, DrawnTensor):
-        return 11.0
+        return 7.0
     return 8.0 if tensor.space.n**tensor.order < NEAR_BYTES / 4 else 60.0
 
 
@@ -42,7 +41,7 @@ def _sums(tensor: Tensor, dtype: Any, in_order: bool) -> Method:
         window = 60 + _fetch(tensor) * (size + WIDTH)
         prices = [
             4 + window * (1 / WIDTH + size / tensor.space.n),
-            16 + size / 2,
+            12 + size / 3,
             CANNOT_JUMP,
             60 + window * padded(size) / WIDTH + size**2,
         ]
@@ -105,11 +104,12 @@ def _unstored(tensor: Tensor, dtype: Any, stored: Method) -> Method:
 def _all_methods(tensor: Tensor, dtype: Any, needs: Needs) -> dict[str, Method]:
     space = tensor.space
     found = [_fields(tensor, dtype, halved=False)] if space.spins or tensor.order <= 2 else []
-    narrow = isinstance(tensor, DrawnTensor) and tensor.order == 2 and dtype == np.int16 and not needs.fine
+    narrow = isinstance(tensor, DrawnTensor) and dtype == np.int16 and not needs.fine and bool(found)
     if (
         narrow
-        and _SPLIT_FROM <= space.n <= MOST_SITES
-        and needs.beta * margin(space) / tensor.scale(dtype) < _WIDEST_MARGIN
+        and space.n in SITES.get(tensor.order, ())
+        and needs.beta * margin(space, tensor.order) / tensor.scale(dtype)
+        < min(_WIDEST_MARGIN, space.n / _SITES_FOR_A_MARGIN)
     ):
         found.append(_fields(tensor, dtype, halved=True))
     if not space.spins:

@@ -252,14 +252,14 @@ def _prepare_swaps(move: Swaps, at: int, bits: Lanes) -> None:
         store(move.aimed, at, aimed)
     places = convert(below(bits, len(move.worth) - taken) + taken, np.uint32)
     store(move.places, at, where(aimed == 1, planted, places) if move.boosted else places)
-    for lane in range(at, at + WIDTH if len(move.worth) > _CACHED_SITES else at):
-        prefetch(move.slot_after, move.places[lane])
-        prefetch(move.worth, move.places[lane])
 
 
 @implements(propose, Swaps)
 def _propose_swap(move: Swaps, at: Any, ahead: Any) -> Any:
     slot, entering = move.slots[at], move.places[at]
+    if len(move.worth) > _CACHED_SITES:
+        prefetch(move.slot_after, move.places[at + np.uint64(WIDTH)])
+        prefetch(move.worth, move.places[at + np.uint64(WIDTH)])
     # Reading a member's slot as a site, until that is no member, maps range(k, n) one to one onto
     # the non-members. So the k members are the whole state, however large n is.
     leaving = np.uint32(move.state[slot])

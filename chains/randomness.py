@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, inline, kernel
-from chains.lanes import Lanes, convert, fma, polynomial, reinterpret, sqrt, where
+from chains.compiled import Array, inline, kernel, subroutine
+from chains.lanes import Lanes, convert, fma, pack, polynomial, reinterpret, sqrt, where
 
 GAUSSIAN_LIMIT = 8.0
 """No value of `gaussian` is this far from zero."""
@@ -20,7 +20,7 @@ _LOW_HALF, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
 _SQRT_HALF_BITS = 0x3F3504F3
 _ROUNDER = 1.5 * 2**23
 
-# Minimax fits, to relative errors of 2e-7 and 7e-7; the tests check them against SciPy.
+# Minimax fits, to errors under 3e-6; the tests check them against SciPy.
 # fmt: off
 _log1p_over_x = polynomial([
     0.999999945, -0.500003651, 0.333350587, -0.249699078,
@@ -32,6 +32,12 @@ _quantile_over_x = polynomial([
     0.000525984639, 0.00049489974, -0.000323437401, -1.55362703e-05,
     4.92237842e-05, -5.78970711e-06, -2.6392583e-06, 5.20450941e-07,
 ])
+_log2_1p_over_x = polynomial([1.44271342, -0.721132267, 0.479349669, -0.367483761, 0.322143073, -0.206605191])
+_central_quantile_over_x = polynomial([
+    2.8963533, -0.211597285, -0.00496936075, -4.63730379e-05, 1.96241951e-05, 2.64499551e-06,
+    1.69622371e-07, -4.75616014e-09, -1.71129758e-09, -4.06748682e-11, 5.10273411e-12,
+])
+_CENTRE = 2**7
 # fmt: on
 _exp = polynomial([1 / math.factorial(power) for power in range(7)])
 
@@ -49,10 +55,16 @@ def derive_key(seed: int, *purpose: int) -> Key:
 
 
 @inline
+def mix_high(bits: Any) -> Any:
+    """`mix` without its last step, which changes only the low half."""
+    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
+    return (bits ^ (bits >> np.uint64(27))) * _SECOND
+
+
+@inline
 def mix(bits: Any) -> Any:
     """The SplitMix64 bijection, on a uint64 or a vector of them."""
-    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
-    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    bits = mix_high(bits)
     return bits ^ (bits >> np.uint64(31))
 
 
@@ -90,12 +102,18 @@ def is_negative(bits: Lanes) -> Lanes:
 
 
 @inline
-def log(value: Lanes) -> Lanes:
-    """The logarithm of positive, normal float32 values."""
+def _octave(value: Lanes) -> Lanes:
+    """e and x, with value = 2**e (1 + x) and x as near zero as it can be."""
     bits = reinterpret(value, np.int32)
     exponent = (bits - _SQRT_HALF_BITS) >> 23
-    excess = reinterpret(bits - (exponent << 23), np.float32) - 1.0
-    return fma(excess, _log1p_over_x(excess), convert(exponent, np.float32) * np.log(2.0))
+    return convert(exponent, np.float32), reinterpret(bits - (exponent << 23), np.float32) - 1.0
+
+
+@inline
+def log(value: Lanes) -> Lanes:
+    """The logarithm of positive, normal float32 values."""
+    exponent, excess = _octave(value)
+    return fma(excess, _log1p_over_x(excess), exponent * np.log(2.0))
 
 
 @inline
@@ -106,12 +124,26 @@ def decay(value: Lanes) -> Lanes:
     return where(value < 85.0, power * _exp(fma(_ROUNDER - shifted, np.log(2.0), 0.0 - value)), 0.0)
 
 
+@subroutine
+def _far_quantile(bits: Lanes) -> Lanes:
+    tail = unit_interval(bits >> 15, 48)
+    return _quantile_over_x(sqrt(2.0 - log(tail * (2.0 - tail))) - 3.5) * (1.0 - tail)
+
+
 @inline
 def gaussian(bits: Lanes) -> Lanes:
-    """Standard normal float32 values, by inverting the tail probability down to 2**-49."""
-    tail = unit_interval(bits, 48)
-    ratio = _quantile_over_x(sqrt(2.0 - log(tail * (2.0 - tail))) - 3.5)
-    return ratio * where(is_negative(bits), tail - 1.0, 1.0 - tail)
+    """Standard normal float32 values from the highest 49 bits, by inverting the tail probability.
+
+    A shorter formula on 32 of the bits serves out to 4.17, which is all but three values in 10⁵.
+    """
+    high = convert(bits >> 32, np.int32)
+    rank = convert((high & 0x7FFFFFFF) | 1, np.float32)
+    scaled = rank * fma(rank, -_CENTRE * 2.0**-62, _CENTRE * 2.0**-30)
+    exponent, excess = _octave(scaled)
+    size = _central_quantile_over_x(fma(excess, _log2_1p_over_x(excess), exponent)) * fma(rank, -(2.0**-31), 1.0)
+    if pack(scaled < 1 / _CENTRE):
+        size = where(scaled < 1 / _CENTRE, _far_quantile(bits), size)
+    return reinterpret(reinterpret(size, np.int32) ^ (high & -(2**31)), np.float32)
 
 
 @inline

@@ -11,7 +11,7 @@ from numba.extending import overload
 
 from chains.compiled import Array, aligned_zeros, implements, inline, interface, kernel
 from chains.lanes import WIDE, WIDTH, Lanes, convert, fma, gather, load, padded, reinterpret, store, where
-from chains.randomness import Key, gaussian, mix, random_bits
+from chains.randomness import Key, gaussian, mix_high, random_bits
 from chains.tuples import multiplicity
 
 ROUNDING_BITS = 51
@@ -19,6 +19,8 @@ ROUNDING_BITS = 51
 
 _ROUNDER = 1.5 * 2.0 ** (ROUNDING_BITS + 1)
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
+_SHORT_ROUNDER = 1.5 * 2.0**23
+_SHORT_ROUNDER_BITS = int(np.float32(_SHORT_ROUNDER).view(np.int32))
 
 
 class Noise(NamedTuple):
@@ -105,7 +107,7 @@ def _noise_code(source: Noise, site: Any) -> Any:
 
 @implements(entry, Noise)
 def _noise_entry(source: Noise, address: Lanes) -> Lanes:
-    return gaussian(mix(address))
+    return gaussian(mix_high(address))
 
 
 @implements(code)
@@ -135,12 +137,19 @@ def _signed_entry(source: Signed, address: Lanes) -> Lanes:
 
 
 def rounded(entries: Lanes, weight: Any) -> Lanes:
-    """Weighted entries as int64. Integer entries come from a table that is already rounded."""
+    """Weighted entries as int64, or as int32 if the weight is a float32, which is quicker and rounds alike.
+
+    Integer entries come from a table that is already rounded.
+    """
 
 
 def _rounded(entries: Any, weight: Any) -> Any:
+    short = getattr(weight, "bitwidth", 64) == 32
     if hasattr(entries.dtype, "signed"):
-        return lambda entries, weight: convert(entries, np.int64)
+        whole = np.int32 if short else np.int64
+        return lambda entries, weight: convert(entries, whole)
+    if short:
+        return lambda entries, weight: reinterpret(fma(entries, weight, _SHORT_ROUNDER), np.int32) - _SHORT_ROUNDER_BITS
     return lambda entries, weight: (
         reinterpret(fma(convert(entries, np.float64), weight, _ROUNDER), np.int64) - _ROUNDER_BITS
     )

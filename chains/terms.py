@@ -7,6 +7,7 @@ terms that avoid a slot gives what a site in that slot adds to the energy.
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ def _rows(slots: int, order: int) -> Array:
     return np.column_stack([rows, np.full(len(rows), _EMPTY, np.int32)])
 
 
-def list_terms(source: Source, slots: int, scale: float) -> Terms:
+def list_terms(source: Source, slots: int, weights: Callable[[Array], Array]) -> Terms:
     order = len(source.strides)
     rows = _rows(slots, order)
     count, positions = len(rows), max(order - 1, 1)
@@ -54,7 +55,7 @@ def list_terms(source: Source, slots: int, scale: float) -> Terms:
     )
     terms.slots[:, :count], terms.slots[:, count:] = rows[:, :positions].T, _PADDING
     terms.strides[:count] = (rows == _EMPTY) @ source.strides
-    terms.weights[:count] = source.weights(rows) * scale
+    terms.weights[:count] = weights(rows)
     terms.copies[:count] = (rows == _EMPTY).sum(axis=1)
     return terms
 

@@ -10,7 +10,7 @@ from numba import njit
 
 from chains.compiled import aligned_zeros
 from chains.lanes import WIDE, load_wide, store
-from chains.randomness import gaussian, mix
+from chains.randomness import gaussian, mix_high
 
 _COUNT = 2**20
 
@@ -36,7 +36,7 @@ def _branch(outcomes: np.ndarray, taken: np.ndarray) -> None:
 @njit
 def _generate(addresses: np.ndarray, out: np.ndarray) -> None:
     for at in range(0, _COUNT, WIDE):
-        store(out, 0, gaussian(mix(load_wide(addresses, at & 1023) + at)))
+        store(out, 0, gaussian(mix_high(load_wide(addresses, at & 1023) + at)))
 
 
 def _nanoseconds(call: Callable[[], object], count: int) -> float:

@@ -100,13 +100,13 @@ def plan_fields(couplings: Couplings, space: Space, rows: int) -> tuple[Fields, 
     source, order = couplings.source, len(couplings.source.strides)
     layout = _layout(space.n, order, space.spins)
     at_zero = np.zeros(layout.length, np.int64)
-    _, values = look_up(source, layout.low_rows, source.weights(layout.low_rows) * couplings.weight)
+    _, values = look_up(source, layout.low_rows, couplings.weights(layout.low_rows).astype(float))
     np.add.at(at_zero, layout.low_places, values)
     narrow, slabs = (
         at_zero[:-1].astype(couplings.field_dtype),
         aligned_zeros((rows, slab_width(space.n, order)), couplings.dtype),
     )
-    weight = float(source.weights(np.arange(order)[None])[0] * couplings.weight)
+    weight = couplings.weights(np.arange(order)[None])[0]
     return (
         Fields((0,) * min(order, 3), slabs, layout.links, layout.top, int(at_zero[-1]), narrow, narrow[:0]),
         Recipe(source, addresses(source, layout.top_sets), weight, layout.own),

@@ -1,4 +1,4 @@
-"""Order-2 fields from the high byte of each 16-bit coupling, for warm chains on many sites.
+"""Fields from the high byte of each 16-bit coupling, for warm chains on many sites.
 
 Following a move is limited by memory traffic, and the high bytes are half of it. They settle most
 proposals by themselves. A proposal that falls within a margin of its threshold gets its low bytes
@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, aligned_zeros, implements, inline
+from chains.compiled import Array, aligned_zeros, implements, inline, subroutine
 from chains.energies import commit, correction, gain, gains, reset, survey
 from chains.energies.fields import Fields, follow_site
-from chains.lanes import WIDE, Lanes, convert, load_wide, total
+from chains.lanes import WIDE, Lanes, convert, load_wide, total, unpack, where
 from chains.moves import Flip, Flips, Swap, Swaps
 from chains.space import Space
 
-MOST_SITES = 255 * WIDE
-"""Beyond this, a lane's sum of low bytes could overflow 16 bits."""
+SITES = {2: range(512, 255 * WIDE + 1), 3: range(48, 257)}
+"""By order, the sizes at which it pays and a lane's sum of low bytes cannot overflow 16 bits."""
 
 _BYTE = 256
 _DEVIATIONS = 5
+_EIGENVALUE_ROOM = 1.3
 _ENTRIES_AT_ONCE = 2**17
 
 
@@ -36,11 +37,14 @@ class Split(NamedTuple):
 
     def scratch(self) -> "Split":
         """A copy for one thread, which shares all that is constant."""
-        return Split(self.high.scratch(), self.low.scratch(), aligned_zeros(len(self.high.slabs), np.int8), self.margin)
+        low = self.low.scratch()
+        low.fields[:] = low.at_zero
+        return Split(self.high.scratch(), low, aligned_zeros(len(self.high.slabs), np.int8), self.margin)
 
 
-def margin(space: Space) -> float:
-    return _DEVIATIONS * 2 * _BYTE * math.sqrt(space.n / 12) if space.spins else _BYTE * (space.slots + 1.0)
+def margin(space: Space, order: int) -> float:
+    terms = math.comb(space.n, order - 1)
+    return _DEVIATIONS * 2 * _BYTE * math.sqrt(terms / 12) if space.spins else _BYTE * (space.slots + 1.0)
 
 
 def split(whole: Fields, space: Space) -> Split:
@@ -53,9 +57,12 @@ def split(whole: Fields, space: Space) -> Split:
         widest = max(widest, int(np.abs(high[part]).sum(axis=1, dtype=np.int32).max()))
     widest = widest if space.spins else (space.slots + 1) * _BYTE // 2
     at_zero = (whole.at_zero + _BYTE // 2) >> 8
+    if len(whole.kind) == 3:
+        # A site's field is a quadratic form in n signs, which its random matrix's largest eigenvalue bounds.
+        widest = int(_EIGENVALUE_ROOM * float(high[0].std()) * n**1.5 + np.abs(at_zero).max())
     narrow = at_zero.astype(np.int16 if widest <= np.iinfo(np.int16).max else np.int32)
     rest = whole._replace(slabs=low, at_zero=whole.at_zero - _BYTE * at_zero)
-    return Split(whole._replace(slabs=high, at_zero=narrow), rest, low[0, :0], margin(space))
+    return Split(whole._replace(slabs=high, at_zero=narrow), rest, low[0, :0], margin(space, len(whole.kind)))
 
 
 @implements(reset, Split)
@@ -73,8 +80,26 @@ def _commit(energy: Split, proposal: Any) -> None:
     commit(energy.high, proposal)
 
 
+@subroutine
+def _pair_terms(slab: Array, spins: Array) -> Any:
+    """A slab lists the pairs of sites row by row, each row up to the diagonal."""
+    field = 0
+    for at in range(0, len(spins), WIDE):
+        columns = convert(load_wide(spins, at), np.int16)
+        sums, start = columns * 0, at * (at - 1) // 2 + at
+        for row in range(at, len(spins)):
+            couplings = load_wide(slab, start)
+            if row - at < WIDE:
+                couplings = where(unpack((np.uint64(1) << np.uint64(row - at)) - np.uint64(1)), couplings, 0)
+            sums, start = sums + convert(couplings, np.int16) * spins[row], start + row
+        field += total(convert(sums, np.int32) * convert(columns, np.int32))
+    return field
+
+
 @inline
 def _low_field(energy: Split, spins: Array, site: Any) -> Any:
+    if len(energy.low.kind) == 3:
+        return energy.low.at_zero[site] + _pair_terms(energy.low.slabs[site], spins)
     slabs = energy.low.slabs
     sums = convert(load_wide(spins, 0), np.int16) * 0
     for at in range(0, slabs.shape[1], WIDE):

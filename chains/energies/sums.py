@@ -27,7 +27,7 @@ class Sums(NamedTuple):
 
 
 def build_sums(couplings: Couplings, size: int) -> Sums:
-    terms = list_terms(couplings.source, size, couplings.weight)
+    terms = list_terms(couplings.source, size, couplings.weights)
     return Sums(couplings.source, terms, np.zeros(0, np.uint64))
 
 

@@ -29,7 +29,7 @@ class Polynomial(Landscape):
 
     @cached_property
     def _terms(self) -> Terms:
-        return list_terms(self.tensor.source, self.space.slots, 1.0)
+        return list_terms(self.tensor.source, self.space.slots, self.tensor.source.weights)
 
     def values(self, states: Array, check: Callable[[], None] = lambda: None) -> Array:
         return read(self.tensor.source, self._terms, self.space.spins, states, check)

@@ -62,9 +62,11 @@ def test_every_energy_on_supports_gives_the_same_chain(order, method, observed):
 
 
 @pytest.mark.parametrize("patience", [3, 10**9])
-@pytest.mark.parametrize("model", [mb.SparsePCA(600, 20, 2.0), mb.RademacherTensor(600, 2.0, 2)], ids=str)
+@pytest.mark.parametrize(
+    "model", [mb.SparsePCA(600, 20, 2.0), mb.RademacherTensor(600, 2.0, 2), mb.RademacherTensor(131, 2.0, 3)], ids=str
+)
 def test_high_bytes_with_corrections_decide_as_the_whole_couplings_do(model, patience):
-    beta, steps = 20.0 if model.spins else 3.0, np.arange(1, 5) * 25_000
+    beta, steps = 20.0 / (model.order - 1) if model.spins else 3.0, np.arange(1, 5) * 25_000
     halves, whole = (run(model.draw(0), beta, steps, method=name, patience=patience)[2] for name in ("split", "fields"))
     np.testing.assert_array_equal(halves.states, whole.states)
     assert (halves.tracked != whole.tracked).any()
@@ -172,5 +174,6 @@ def test_data_that_no_width_resolves_are_refused():
 
 def test_padding_terms_belong_to_no_slot():
     # One that followed a slot would carry its address out of the table, chain by chain.
-    terms = list_terms(mb.SparsePCA(9, 3, 1.0, 3).draw(0).landscape.tensor.source, 3, 1.0)
+    source = mb.SparsePCA(9, 3, 1.0, 3).draw(0).landscape.tensor.source
+    terms = list_terms(source, 3, source.weights)
     assert not np.isin(terms.slots[:, terms.ends[-1] :], range(3)).any()

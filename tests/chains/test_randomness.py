@@ -30,7 +30,8 @@ def stream(family, chain, first, count):
 def test_gaussians_invert_the_true_tail_past_seven_sigma():
     ranks = np.geomspace(1, 2**48, 4096).astype(np.uint64) - np.uint64(1)
     expected = -special.ndtri((ranks + 0.5) / 2**49)
-    values = vectorised(gaussian, np.concatenate([ranks, ranks + np.uint64(2**63)]), np.float32)
+    bits = ranks << np.uint64(15)
+    values = vectorised(gaussian, np.concatenate([bits, bits + np.uint64(2**63)]), np.float32)
     np.testing.assert_allclose(values, np.concatenate([expected, -expected]), rtol=4e-6, atol=2e-7)
     assert 7.9 < values.max() < GAUSSIAN_LIMIT
 
