@@ -22,8 +22,8 @@ _ROWS_AT_ONCE = WIDE // WIDTH
 
 class PairSums(NamedTuple):
     source: Source
-    pair_weight: float
-    own_weight: float
+    pair_weight: Any
+    own_weight: Any
     size: int
     pairs: Array
     """By slots. A term is the sum of an entry and its mirror image, so a new member writes only its own row."""

@@ -2,15 +2,18 @@
 
 import os
 import sys
+import warnings
 from typing import Any
 
 import click
 
 import mcmc_barriers as mb
 from mcmc_barriers.cli import options as shared
+from mcmc_barriers.cli.estimating import criteria, mmse, posterior, search
 from mcmc_barriers.cli.options import count, take_problem, take_start
 from mcmc_barriers.cli.output import Output
 from mcmc_barriers.cli.scanning import scan
+from mcmc_barriers.cli.sweeping import status, sweep
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
@@ -28,7 +31,14 @@ def cli() -> None:
 
 @cli.command(epilog=shared.MODEL_HELP)
 @shared.group(
-    shared.problem, shared.passage, shared.max_steps, shared.chains, shared.budget, shared.running, shared.saving
+    shared.problem,
+    shared.schedule,
+    shared.passage,
+    shared.max_steps,
+    shared.chains,
+    shared.budget,
+    shared.running,
+    shared.saving,
 )
 def compare(**options: Any) -> None:
     """Measure hitting times from a well, and judge each bound.
@@ -44,7 +54,8 @@ def compare(**options: Any) -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.problem
+@shared.group(shared.problem, shared.schedule)
+@click.option("--summary", is_flag=True, help="Also print R-hat and effective sample sizes.")
 @click.option("--steps", type=count, required=True, help="Proposals for each chain.")
 @click.option("--thin", type=count, help="Record every THIN steps.")
 @click.option("--draws", type=count, help="Record this many times instead.  [default: 100 to 1000]")
@@ -52,7 +63,7 @@ def compare(**options: Any) -> None:
     "--spacing", type=click.Choice(["even", "log"]), default="even", show_default=True, help="Spacing of the draws."
 )
 @shared.group(shared.starting, shared.chains, shared.budget, shared.running, shared.saving)
-def sample(**options: Any) -> None:
+def sample(summary: bool, **options: Any) -> None:
     """Record traces of the overlap and the energy.
 
     By default it runs 4 chains on each of 16 instances. ArviZ reads the saved file.
@@ -62,15 +73,17 @@ def sample(**options: Any) -> None:
       mcmc-barriers sample sparse-pca --n 200 --k 8 --snr 12 --beta 3 --steps 1e6 --instance-seed 1
     """
     problem, start, output = take_problem(options), take_start(options), Output(options)
-    output.emit(mb.sample(*problem, start=start, **options))
+    trace = mb.sample(*problem, start=start, **options)
+    output.emit(trace, {"summary": trace.summary()} if summary else {})
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.problem
+@shared.group(shared.problem, shared.schedule)
 @click.option("--target", type=float, help="The overlap to reach.")
+@click.option("--resume", type=click.Path(exists=True, dir_okay=False), help="Continue this result's censored runs.")
 @click.option("--target-energy", type=float, help="The energy to get down to, instead.")
 @shared.group(shared.max_steps, shared.starting, shared.chains, shared.budget, shared.running, shared.saving)
-def hit(**options: Any) -> None:
+def hit(resume: str | None, **options: Any) -> None:
     """Measure hitting times from any start.
 
     By default it draws as many instances as the budget allows, with 4 runs on each.
@@ -80,11 +93,11 @@ def hit(**options: Any) -> None:
       mcmc-barriers hit rademacher-tensor --n 40 --snr 10 --beta 2 --target 0.5 --instances 100
     """
     problem, start, output = take_problem(options), take_start(options), Output(options)
-    output.emit(mb.hitting_times(*problem, start=start, **options))
+    output.emit(mb.hitting_times(*problem, start=start, resume=mb.load(resume) if resume else None, **options))
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.group(shared.problem, shared.passage)
+@shared.group(shared.problem, shared.schedule, shared.passage)
 @click.option(
     "--D", "D", type=float, help="The FP bound's D, at least 2. It sets the well to δ(D).  [default: the best]"
 )
@@ -118,7 +131,7 @@ def exact(target: float | None, gap: bool, **options: Any) -> None:
     """
     (subject, chain), start, output = take_problem(options), take_start(options), Output(options)
     if gap and isinstance(subject, mb.Model):
-        raise ValueError("--gap needs --instance-seed")
+        raise ValueError("--gap needs --instance-seed or --data")
     if target is None and start != "uniform":
         raise ValueError("a start matters only with --target")
     result = mb.exact(subject, chain, **options)
@@ -172,7 +185,8 @@ def rare(**options: Any) -> None:
     output.emit(mb.rare_hitting_time(*problem, start=start, **options))
 
 
-cli.add_command(scan)
+for command in scan, criteria, search, posterior, mmse, sweep, status:
+    cli.add_command(command)
 
 
 @cli.command()
@@ -193,8 +207,9 @@ def main() -> None:
     """Run the command. A user's mistake prints as one line, and exits with status 2."""
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        cli(standalone_mode=False, prog_name="mcmc-barriers")
+        sys.exit(cli(standalone_mode=False, prog_name="mcmc-barriers"))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(_BAD_INPUT)

@@ -1,5 +1,6 @@
 """Options that several subcommands share, and the objects that they name."""
 
+import functools
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -10,9 +11,10 @@ import mcmc_barriers as mb
 
 Decorator = Callable[[Any], Any]
 
-MODELS = {"sparse-pca": "SparsePCA", "sparse-support": "SparseSupport", "rademacher-tensor": "RademacherTensor"}
-MODEL_HELP = f"MODEL is one of {', '.join(MODELS)}."
-RULES = {"metropolis": "Metropolis", "glauber": "Glauber"}
+MODEL_HELP = "MODEL is sparse-pca, sparse-support, rademacher-tensor, sparse-regression or planted-subgraph."
+_SIZES = "n", "k", "k_chain", "snr", "order", "signed", "samples", "sigma", "p", "q"
+_MOVES = "rule", "radius", "anneal_steps", "tempering"
+_MOST_LISTED = 1000
 
 
 def count(text: str | int) -> int:
@@ -26,6 +28,18 @@ def count(text: str | int) -> int:
     raise ValueError(f"{text!r} is not a whole number")
 
 
+def numbers(text: str) -> list[float]:
+    """Numbers with commas between them, or FIRST:LAST:COUNT for an even spread."""
+    try:
+        if ":" not in text:
+            return [float(part) for part in text.split(",")]
+        first, last, count = text.split(":")
+        gaps = min(int(count), _MOST_LISTED) - 1
+        return [float(first) + (float(last) - float(first)) * at / gaps for at in range(gaps + 1)]
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"{text!r} is not a list such as 1,2,4 or a range such as 0.35:1:9") from None
+
+
 def group(*decorators: Decorator) -> Decorator:
     def decorate(function: Any) -> Any:
         for decorator in reversed(decorators):
@@ -36,33 +50,54 @@ def group(*decorators: Decorator) -> Decorator:
 
 
 model = group(
-    click.argument("model", type=click.Choice(list(MODELS), case_sensitive=False), metavar="MODEL"),
-    click.option("--n", type=count, required=True, help="Number of sites."),
-    click.option("--k", type=count, help="Size of the support, for the sparse models."),
-    click.option("--snr", type=float, required=True, help="Signal strength λ, which is also the Bayes β."),
+    click.argument("model", metavar="MODEL"),
+    click.option("--n", type=count, help="Number of sites, features or vertices."),
+    click.option("--k", type=count, help="Size of the planted support."),
+    click.option("--snr", type=float, help="Signal strength λ of a Gaussian model, which is also its Bayes β."),
     click.option(
         "--order", type=count, help="Order of the tensor.  [default: 2 for sparse-pca, 3 for rademacher-tensor]"
     ),
+    click.option("--signed", is_flag=True, help="Give the members of sparse-pca signs."),
+    click.option("--samples", type=count, help="Number of samples in a regression."),
+    click.option("--sigma", type=float, help="Noise level of a regression."),
+    click.option("--p", type=float, help="Edge density inside a planted subgraph.  [default: 1]"),
+    click.option("--q", type=float, help="Edge density elsewhere.  [default: 0.5]"),
 )
-rule = click.option(
-    "--rule",
-    type=click.Choice(list(RULES), case_sensitive=False),
-    default="metropolis",
-    show_default=True,
-    help="Acceptance rule.",
+resized = click.option("--k-chain", type=count, help="Run the chain on supports of this size.  [default: k]")
+moves = group(
+    click.option("--rule", default="metropolis", show_default=True, help="metropolis, glauber or heat-bath."),
+    click.option("--radius", type=count, help="Propose up to this many flips or swaps at once.  [default: 1]"),
+)
+schedule = group(
+    click.option("--anneal-steps", type=count, help="First raise β evenly from 0 over this many steps."),
+    click.option("--tempering", is_flag=True, help="Exchange with hotter replicas, whose steps count too."),
 )
 problem = group(
-    model, click.option("--beta", type=float, required=True, help="Inverse temperature β, from 0 to inf."), rule
+    model,
+    resized,
+    click.option("--beta", type=float, help="Inverse temperature β, from 0 to inf."),
+    click.option("--bayes", type=float, help="The same as a multiple of the Bayes β."),
+    moves,
 )
-
-running = group(
-    click.option("--instances", type=count, help="Average over this many drawn instances."),
-    click.option("--instance-seed", type=count, help="Study only the instance with this seed."),
+instances = click.option("--instances", type=count, help="Average over this many drawn instances.")
+one_instance = group(
+    click.option("--instance-seed", type=count, help="Study only the drawn instance with this seed."),
+    click.option("--null", is_flag=True, help="Draw that instance with nothing planted."),
+    click.option(
+        "--data", type=click.Path(exists=True, dir_okay=False),
+        help="Study your own data, which set the sizes: .npy, .npz, CSV, TSV or an edge list.",
+    ),
+    click.option("--response", metavar="NAME", help="The column of a regression table that is y.  [default: y]"),
+    click.option("--reference", metavar="A,B,...", help="Measure overlaps with the state that has these members."),
+)  # fmt: skip
+progress = click.option("--progress/--no-progress", default=None, help="Show a progress bar.  [default: in a terminal]")
+workers = click.option("--workers", type=count, help="Threads; they never change the result.  [default: all cores]")
+seeded = group(
     click.option("--seed", type=count, help="Fixes the result.  [default: a fresh one, which is printed]"),
-    click.option("--workers", type=count, help="Threads; they never change the result.  [default: all cores]"),
-    click.option("--progress/--no-progress", default=None, help="Show a progress bar.  [default: in a terminal]"),
+    workers,
+    progress,
 )
-
+running = group(instances, one_instance, seeded)
 budget = click.option(
     "--budget",
     type=float,
@@ -101,29 +136,49 @@ saving = group(
 )
 
 
+def spell(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def take_subject(options: dict[str, Any]) -> Any:
     """Remove the options that name a model or an instance, and build it."""
-    name, sizes = options.pop("model"), {key: options.pop(key) for key in ("n", "k", "snr", "order")}
-    if (sizes["k"] is None) != (name == "rademacher-tensor"):
-        raise ValueError(f"{name} needs --k" if sizes["k"] is None else f"{name} takes no --k")
-    if name == "sparse-support" and sizes["order"] is not None:
-        raise ValueError("sparse-support takes no --order; its order is 1")
-    subject = getattr(mb, MODELS[name])(**{key: value for key, value in sizes.items() if value is not None})
-    if (seed := options.pop("instance_seed", None)) is not None:
-        if options["instances"] is not None:
-            raise ValueError("give --instances or --instance-seed, not both")
-        subject = subject.draw(seed)
+    from mcmc_barriers.studies import naming
+
+    name, sizes = options.pop("model"), {key: options.pop(key) for key in _SIZES if key in options}
+    seed, null, data, response, reference = (
+        options.pop(key, None) for key in ("instance_seed", "null", "data", "response", "reference")
+    )
+    if sum(value is not None for value in (options.get("instances"), seed, data)) > 1:
+        raise ValueError("give only one of --instances, --instance-seed and --data")
+    if (null and seed is None) or (data is None and (response or reference)):
+        raise ValueError("--null needs --instance-seed" if null else "--response and --reference need --data")
+    if data is not None:
+        found = naming.read_data(name, data, response)
+        return naming.observe(name, sizes, found, reference and reference.split(","), spell)
+    built = naming.build_model(name, sizes, spell)
+    return built if seed is None else built.draw(seed, null=bool(null))
+
+
+def take_instance(options: dict[str, Any]) -> Any:
+    if isinstance(subject := take_subject(options), mb.Model):
+        raise ValueError("give --data or --instance-seed")
     return subject
 
 
+def take_rule(options: dict[str, Any], subject: Any) -> Callable[..., Any]:
+    """Remove the options that name a chain but for its temperature, and give what builds it from that."""
+    from mcmc_barriers.studies.naming import build_chain
+
+    given = {key: options.pop(key) for key in _MOVES if key in options}
+    return functools.partial(build_chain, getattr(subject, "model", subject), **given, spell=spell)
+
+
 def take_problem(options: dict[str, Any]) -> tuple[Any, Any]:
-    return take_subject(options), getattr(mb, RULES[options.pop("rule")])(options.pop("beta"))
+    subject = take_subject(options)
+    return subject, take_rule(options, subject)(options.pop("beta"), bayes=options.pop("bayes"))
 
 
 def take_start(options: dict[str, Any]) -> Any:
-    start, well, overlap = (options.pop(name) for name in ("start", "well", "start_overlap"))
-    if sum(value is not None for value in (start, well, overlap)) > 1:
-        raise ValueError("give only one of --start, --well and --start-overlap")
-    if well is not None:
-        return mb.Well(well)
-    return start or "uniform" if overlap is None else mb.AtOverlap(overlap)
+    from mcmc_barriers.studies.naming import build_start
+
+    return build_start(options.pop("start"), options.pop("well"), options.pop("start_overlap"), spell)

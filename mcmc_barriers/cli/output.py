@@ -10,6 +10,27 @@ FIGURE_FORMATS = ("png", "pdf", "svg")
 DOTS_PER_INCH = 200
 
 
+def echo(result: Any, as_json: bool, extras: dict[str, Any] | None = None) -> None:
+    if as_json:
+        more = {name: extra.to_dict() for name, extra in (extras or {}).items()}
+        click.echo(json.dumps(result.to_dict() | more, allow_nan=False))
+    else:
+        click.echo("\n\n".join(map(str, [result, *(extras or {}).values()])))
+
+
+def save_figure(result: Any, path: Path, overwrite: bool) -> None:
+    from matplotlib import pyplot
+
+    from mcmc_barriers.results.files import replacing
+
+    pyplot.switch_backend("agg")
+    figure = result.plot()
+    with replacing(path, overwrite) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=DOTS_PER_INCH)
+    pyplot.close(figure)
+    click.echo(f"Saved {path}", err=True)
+
+
 class Output:
     """Takes its options out of `options`, and checks its files before any long work."""
 
@@ -27,10 +48,10 @@ class Output:
         self._data = stem and require_writable(f"{stem}.nc", self._overwrite, "--overwrite")
         self._figure = figure and require_writable(figure, self._overwrite, "--overwrite")
 
-    def emit(self, result: Any) -> None:
+    def emit(self, result: Any, extras: dict[str, Any] | None = None) -> None:
         # Printing comes first, so that a full disk does not lose the numbers.
         try:
-            click.echo(json.dumps(result.to_dict(), allow_nan=False) if self._as_json else result)
+            echo(result, self._as_json, extras)
         finally:
             self._save(result)
 
@@ -39,13 +60,4 @@ class Output:
             result.save(self._data, overwrite=self._overwrite)
             click.echo(f"Saved {self._data}", err=True)
         if self._figure:
-            from matplotlib import pyplot
-
-            from mcmc_barriers.results.files import replacing
-
-            pyplot.switch_backend("agg")
-            figure = result.plot()
-            with replacing(self._figure, self._overwrite) as temporary:
-                figure.savefig(temporary, format=self._figure.suffix[1:].lower(), dpi=DOTS_PER_INCH)
-            pyplot.close(figure)
-            click.echo(f"Saved {self._figure}", err=True)
+            save_figure(result, self._figure, self._overwrite)

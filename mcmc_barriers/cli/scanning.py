@@ -8,27 +8,14 @@ import mcmc_barriers as mb
 from mcmc_barriers.cli import options as shared
 from mcmc_barriers.cli.output import Output
 
-_MOST_LISTED = 1000
-
-
-def numbers(text: str) -> list[float]:
-    """Numbers with commas between them, or FIRST:LAST:COUNT for an even spread."""
-    try:
-        if ":" not in text:
-            return [float(part) for part in text.split(",")]
-        first, last, count = text.split(":")
-        gaps = min(int(count), _MOST_LISTED) - 1
-        return [float(first) + (float(last) - float(first)) * at / gaps for at in range(gaps + 1)]
-    except (ValueError, ZeroDivisionError):
-        raise ValueError(f"{text!r} is not a list such as 1,2,4 or a range such as 0.35:1:9") from None
-
 
 @click.command(epilog=shared.MODEL_HELP)
-@shared.model
-@shared.rule
-@click.option("--betas", type=numbers, help="Inverse temperatures, as 1,2,4 or as FIRST:LAST:COUNT.")
-@click.option("--bayes", type=numbers, help="The same as multiples of the Bayes β.")
-@click.option("--also-n", type=numbers, help="Scan these sizes and --n instead, at one temperature, and fit log τ.")
+@shared.group(shared.model, shared.resized, shared.moves, shared.schedule)
+@click.option("--betas", type=shared.numbers, help="Inverse temperatures, as 1,2,4 or as FIRST:LAST:COUNT.")
+@click.option("--bayes", type=shared.numbers, help="The same as multiples of the Bayes β.")
+@click.option(
+    "--also-n", type=shared.numbers, help="Scan these sizes and --n instead, at one temperature, and fit log τ."
+)
 @click.option("--target", type=float, required=True, help="The overlap to reach.")
 @click.option("--budget", type=float, help="Work for the whole scan, in about nanoseconds.  [default: 1.2e11]")
 @shared.group(shared.max_steps, shared.starting, shared.chains, shared.running, shared.saving)
@@ -41,9 +28,10 @@ def scan(also_n: list[float] | None, **options: Any) -> None:
     Example:
       mcmc-barriers scan sparse-pca --n 400 --k 14 --snr 13 --bayes 0.35:1:9 --target 0.5 --out scan
     """
-    models = [shared.take_subject(options | {"n": n}) for n in sorted({options["n"], *(also_n or ())})]
+    sizes = sorted({options["n"] or 0, *also_n}) if also_n and options["n"] else ()
+    models = [shared.take_subject(options | {"n": n}) for n in sizes]
     subject, start, output = shared.take_subject(options), shared.take_start(options), Output(options)
-    options["rule"] = getattr(mb, shared.RULES[options["rule"]])
+    options["rule"] = shared.take_rule(options, subject)
     if (options["betas"] is None) == (options["bayes"] is None):
         raise ValueError("give exactly one of --betas and --bayes")
     if also_n is None:
@@ -51,5 +39,5 @@ def scan(also_n: list[float] | None, **options: Any) -> None:
         return
     betas, bayes = options.pop("betas"), options.pop("bayes")
     if len(betas or bayes) != 1 or not isinstance(subject, mb.Model):
-        raise ValueError("--also-n needs one temperature, and no --instance-seed")
+        raise ValueError("--also-n needs one temperature, and a model to draw from")
     output.emit(mb.scan_sizes(models, beta=betas and betas[0], bayes=bayes and bayes[0], start=start, **options))

@@ -76,6 +76,16 @@ class PosteriorMean(Result):
         return layouts.grid(f"{self.subject}\nby {self.method}", lambda axes: estimators.means(axes, self))
 
 
+def mmse_estimate(model: Model, errors: Array) -> Estimate:
+    worst, note = float(model.relative_error(model.levels.levels[0])), "not reliable" * bool(np.isnan(errors).any())
+    shares = [np.clip(np.nan_to_num(errors / worst, nan=unknown), 0, 1) for unknown in (0, 1)]
+    low, high = (
+        worst * float(share_limits(one.sum(), one @ one, len(one), TAIL)[side]) for side, one in enumerate(shares)
+    )
+    # No estimator does worse than the prior's mean, though a finite average can.
+    return Estimate(float(np.clip(errors.mean(), 0, 1)), min(low, 1), min(high, 1), note)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MMSE(Result):
     """`estimate` is E|x* - E[x | data]|² over the error of the prior's mean, with an interval over instances.
@@ -96,16 +106,7 @@ class MMSE(Result):
 
     @property
     def estimate(self) -> Estimate:
-        model = self.subject.model
-        worst = float(model.relative_error(model.levels.levels[0]))
-        shares = [np.clip(np.nan_to_num(self.errors / worst, nan=unknown), 0, 1) for unknown in (0, 1)]
-        low, high = (
-            worst * float(share_limits(one.sum(), one @ one, len(one), TAIL)[side]) for side, one in enumerate(shares)
-        )
-        # No estimator does worse than the prior's mean, though a finite average can.
-        return Estimate(
-            float(np.minimum(self.errors.mean(), 1)), min(low, 1), min(high, 1), "not reliable" * bool(self.reason)
-        )
+        return mmse_estimate(self.subject.model, self.errors)
 
     def _derived(self) -> dict[str, Any]:
         return {"estimate": self.estimate, "reliable": self.reliable}

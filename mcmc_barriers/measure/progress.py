@@ -1,8 +1,11 @@
 """A pool of threads with a progress bar for terminals and notebooks."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import psutil
 from tqdm import tqdm
@@ -12,6 +15,8 @@ from mcmc_barriers import arguments
 
 MOST_WORKERS = 1024
 DELAY_SECONDS = 1.0
+STOP: ContextVar[threading.Event] = ContextVar("STOP")
+"""Ends the measurements on a thread that Ctrl-C does not reach."""
 
 
 def _all_cores() -> int:
@@ -24,14 +29,21 @@ def require_workers(workers: int | None) -> int:
     return _all_cores() if workers is None else arguments.whole("workers", workers, 1, MOST_WORKERS)
 
 
+def wants_progress(progress: bool | None) -> bool:
+    return (sys.stderr.isatty() or "ipykernel" in sys.modules) if progress is None else progress
+
+
+def _stop_if_asked(pool: Pool) -> None:
+    if STOP.get().is_set():
+        raise CancelledError
+
+
 @contextmanager
 def working(label: str, workers: int | None, progress: bool | None, done: Callable[[Pool], float]) -> Iterator[Pool]:
     """`done` gives the finished share of the job from the pool's counts."""
     threads = require_workers(workers)
-    if progress is None:
-        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
-    if not progress:
-        yield Pool(threads)
+    if not wants_progress(progress):
+        yield Pool(threads, _stop_if_asked if STOP.get(None) else None)
         return
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with tqdm(desc=label, total=1, bar_format=layout, delay=DELAY_SECONDS, miniters=0, smoothing=0, leave=False) as bar:

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from mcmc_barriers.measure.best import BestState
+from mcmc_barriers.measure.convergence import Summary, summarise
 from mcmc_barriers.measure.intervals import mean_estimate
 from mcmc_barriers.measure.mixing import disagreement
 from mcmc_barriers.measure.replicas import Exchanges, chain_rows
@@ -131,6 +132,12 @@ class Trace(Result):
                 "The chain is periodic: every proposal was accepted, so an even thin sees only every other level."
             )
         return found
+
+    def summary(self) -> Summary:
+        """R-hat and effective sample sizes from ArviZ over the second half of the steps, with a verdict."""
+        names = list(map(str, self.posterior.data_vars))
+        late, means = {name: self._late(name) for name in names}, {name: self.average(name) for name in names}
+        return summarise(late, means, np.atleast_2d(self.stuck), self.warnings)
 
     def _averages(self) -> dict[str, Estimate]:
         return {f"mean_{name}": self.average(str(name)) for name in self.posterior.data_vars}

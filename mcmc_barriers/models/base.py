@@ -126,7 +126,7 @@ class Model(Record):
 
         return DrawnInstance(self, arguments.seed_or_fresh(seed), arguments.flag("null", null))
 
-    def observe(self, data: Any, signal: ArrayLike | None = None, *, names: Sequence[str] | None = None) -> "Instance":
+    def observe(self, data: Any, signal: ArrayLike | None = None, names: Sequence[str] | None = None) -> "Instance":
         """An instance with your own data. Overlaps need a planted or reference `signal`; `names` label the sites."""
         from mcmc_barriers.models.instances import ObservedInstance
 

@@ -58,3 +58,7 @@ class SparseRegression(SupportModel):
         from mcmc_barriers.models.contents.designs import observed
 
         return observed(self, space, data)
+
+
+def require_regression(model: object) -> SparseRegression:
+    return arguments.of_type("model", model, SparseRegression, "a SparseRegression")

@@ -22,14 +22,15 @@ def require_writable(path: PathName, overwrite: bool, option: str = "overwrite=T
 
 
 @contextmanager
-def replacing(path: PathName, overwrite: bool) -> Iterator[Path]:
+def replacing(path: PathName, overwrite: bool, *, durable: bool = True) -> Iterator[Path]:
     """Give a temporary path to write, and rename it to `path` once that has succeeded."""
     target = require_writable(path, overwrite)
     temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(require_writable(target, overwrite))
+        if durable:
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+        temporary.replace(target if overwrite else require_writable(target, overwrite))
     finally:
         temporary.unlink(missing_ok=True)

@@ -1,76 +1,53 @@
 """The NetCDF layout of results; docs/files.md describes it."""
 
-import dataclasses
 import io
 import json
-import math
+import zlib
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
+from mcmc_barriers.results.encoding import FORMAT_VERSION, Group, Groups, decode, encode, require_version
 from mcmc_barriers.results.files import replacing
-from mcmc_barriers.results.records import PathName, Record, Result, function_name
+from mcmc_barriers.results.records import PathName, Result
 
 FORMAT = "mcmc-barriers"
-FORMAT_VERSION = 1
-_ROOT_GROUP = "result"
 
 
-def _encode(value: Any, path: tuple[str, ...], groups: dict[str, xr.Dataset]) -> Any:
-    """JSON for a value, with its arrays moved into `groups`."""
-    name = "_".join(path) or _ROOT_GROUP
-    if isinstance(value, Record):
-        fields, arrays = {}, {}
-        for field in dataclasses.fields(value):
-            item = getattr(value, field.name)
-            if isinstance(item, np.ndarray):
-                arrays[field.name] = field.metadata["dimensions"][-item.ndim :], item
-                fields[field.name] = {"group": name, "variable": field.name}
-            else:
-                fields[field.name] = _encode(item, (*path, field.name), groups)
-        if arrays:
-            groups[name] = xr.Dataset(arrays)
-        return {"type": type(value).__name__, "fields": fields}
-    if isinstance(value, xr.Dataset):
-        groups[name] = value
-        return {"group": name}
-    if isinstance(value, tuple):
-        return [_encode(item, (*path, str(index)), groups) for index, item in enumerate(value)]
-    if callable(value):
-        return function_name(value)
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(float(value))}
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _decode(value: Any, tree: xr.DataTree) -> Any:
-    match value:
-        case {"type": name, "fields": fields}:
-            return Record.classes[name](**{key: _decode(item, tree) for key, item in fields.items()})
-        case {"group": group, "variable": variable}:
-            return tree[group][variable].values
-        case {"group": group}:
-            return tree[group].to_dataset()
-        case {"float": text}:
-            return float(text)
-        case list():
-            return tuple(_decode(item, tree) for item in value)
-    return value
+def _checksum(record: str, groups: Groups) -> int:
+    """Of the text, which HDF5's own checksums do not cover."""
+    texts = [
+        values.tolist()
+        for _, group in sorted(groups.items())
+        for _, (_, values) in sorted(group.variables.items())
+        if values.dtype.kind == "U"
+    ]
+    return zlib.crc32(json.dumps([record, texts]).encode())
 
 
 def write(result: Result, path: PathName, *, overwrite: bool) -> None:
-    groups: dict[str, xr.Dataset] = {}
-    record = json.dumps(_encode(result, (), groups), allow_nan=False)
-    root = xr.Dataset(attrs={"format": FORMAT, "format_version": FORMAT_VERSION, "record": record})
+    groups: Groups = {}
+    record = json.dumps(encode(result, groups), allow_nan=False)
+    attributes = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "record": record,
+        "checksum": _checksum(record, groups),
+    }
     checksums = {
-        f"/{name}": {key: {"fletcher32": True} for key, variable in group.variables.items() if variable.size}
+        f"/{name}": {
+            key: {"fletcher32": True}
+            for key, (_, one) in group.variables.items()
+            if one.size and one.ndim and one.dtype.kind != "U"
+        }
         for name, group in groups.items()
     }
+    tree = xr.DataTree.from_dict(
+        {"/": xr.Dataset(attrs=attributes)} | {name: one.dataset() for name, one in groups.items()}
+    )
     # HDF5 can crash the process when a disk fills up under it, so it only ever writes to memory.
     content = io.BytesIO()
-    xr.DataTree.from_dict({"/": root, **groups}).to_netcdf(content, engine="h5netcdf", encoding=checksums)
+    tree.to_netcdf(content, engine="h5netcdf", encoding=checksums)
     with replacing(path, overwrite) as temporary:
         temporary.write_bytes(content.getbuffer())
 
@@ -84,12 +61,12 @@ def read(path: PathName) -> Result:
             raise ValueError(f"{path} is damaged, or is not a NetCDF-4 file") from error
     if tree.attrs.get("format") != FORMAT:
         raise ValueError(f"{path} was not written by mcmc-barriers")
+    require_version(tree.attrs.get("format_version", 0), path)
     try:
-        if (version := tree.attrs["format_version"]) <= FORMAT_VERSION:
-            result: Result = _decode(json.loads(tree.attrs["record"]), tree)
-            return result
+        groups = {name: Group.of(node.to_dataset()) for name, node in tree.children.items()}
+        if _checksum(tree.attrs["record"], groups) != tree.attrs["checksum"]:
+            raise ValueError("wrong checksum")
+        result: Result = decode(json.loads(tree.attrs["record"]), groups)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its record does not match its contents ({error!r})") from error
-    raise ValueError(
-        f"{path} has format version {version} and this release reads up to {FORMAT_VERSION}; upgrade mcmc-barriers"
-    )
+    return result

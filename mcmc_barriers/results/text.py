@@ -46,13 +46,15 @@ def _cell(column: Any, at: int, style: str) -> str:
     return "" if at >= len(column) else "unknown" if math.isnan(column[at]) else format(column[at], style)
 
 
-def by_level(curve: Any, columns: Mapping[str, Any], style: str = ".6g", most: int = 21) -> str:
-    """A table with a row for each of the curve's levels, or for an even spread of them."""
-    levels, overlaps = curve.levels, curve.overlaps
-    shown = sorted({round(row * (len(levels) - 1) / (most - 1)) for row in range(most)})
-    rows = [
-        [str(levels[at]), f"{overlaps[at]:.4g}", *(_cell(column, at, style) for column in columns.values())]
-        for at in shown
-    ]
-    omitted = f"\n({len(shown)} of {len(levels):,} levels shown)" if len(shown) < len(levels) else ""
-    return table([["level", "overlap", *columns], *rows]) + omitted
+def columns(named: Mapping[str, Any], style: str | Sequence[str] = ".6g", what: str = "rows", most: int = 21) -> str:
+    """A table of all the rows, or of an even spread of them."""
+    count, styles = len(next(iter(named.values()))), [style] * len(named) if isinstance(style, str) else style
+    shown = sorted({round(row * (count - 1) / (most - 1)) for row in range(most)})
+    rows = [[_cell(column, at, one) for column, one in zip(named.values(), styles, strict=True)] for at in shown]
+    return table([list(named), *rows]) + f"\n({len(shown)} of {count:,} {what} shown)" * (len(shown) < count)
+
+
+def by_level(curve: Any, named: Mapping[str, Any], style: str = ".6g") -> str:
+    return columns(
+        {"level": curve.levels, "overlap": curve.overlaps, **named}, ["d", ".4g", *[style] * len(named)], "levels"
+    )

@@ -6,83 +6,108 @@ Computational Trade-offs in High Dimensional Statistics". All are logarithms.
 
 import functools
 import math
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
 from mcmc_barriers import arguments
-from mcmc_barriers.models.base import Model, require_model
 from mcmc_barriers.models.gaussian import GaussianModel
 from mcmc_barriers.models.levels import SAME_OVERLAP, Levels, log_sum
 from mcmc_barriers.results.records import Array
+from mcmc_barriers.theory.kernels import OverlapKernel, Problem, at_strength, kernel_of, strength_range
+from mcmc_barriers.theory.series import Series
 
 MOST_DEGREE = 10**7
-_NEGLIGIBLE = 60.0
-_TERMS_AT_ONCE = 2**20
+_SYMMETRIC = 1e-12
+"""Log chances of s and -s that are this close, relative to their size, are equal."""
 
 
 @functools.lru_cache(maxsize=2)
-def entry_degrees(levels: Levels) -> Array:
+def entry_degrees(law: Levels | OverlapKernel) -> Array:
     """For each distinct |overlap|, the least D whose threshold reaches it: -log Pr(|s| ≥ it)."""
-    degrees: Array = np.maximum(-np.logaddexp.accumulate(levels.by_size[1][::-1])[::-1], 0)
+    degrees: Array = np.maximum(-np.logaddexp.accumulate(law.by_size[1][::-1])[::-1], 0)
     degrees[0] = 0
     return degrees
 
 
-def threshold_index(levels: Levels, D: Any) -> Any:
+def threshold_index(law: Levels | OverlapKernel, D: Any) -> Any:
     """The index of δ(D) among the distinct |overlap|."""
     # The slack lets a D that is exactly the log of a tail, such as log 2, count as reaching it.
-    return np.searchsorted(entry_degrees(levels), D * (1 + 1e-13), side="right") - 1
+    return np.searchsorted(entry_degrees(law), D * (1 + 1e-13), side="right") - 1
 
 
-def log_terms(levels: Levels, squared_snr: float, count: int | None = None) -> Array:
-    """log E[exp(squared_snr · s); |s| = each distinct size], for the first `count` sizes."""
-    sizes, log_probs, has_negative = levels.by_size
-    exponents = squared_snr * sizes[:count]
-    if has_negative:
-        exponents += np.log1p(np.exp(-2 * np.minimum(exponents, _NEGLIGIBLE))) - math.log(2)
-    terms: Array = log_probs[:count] + exponents
-    return terms
-
-
-def overlap_threshold(model: Model, D: float) -> float:
+def overlap_threshold(model: Problem, D: float) -> float:
     """δ(D): the largest attained |overlap| whose tail has probability at least exp(-D)."""
-    levels = require_model(model).prior
-    return float(levels.by_size[0][threshold_index(levels, arguments.real("D", D, 0))])
+    kernel = kernel_of(model)
+    return float(kernel.by_size[0][threshold_index(kernel, arguments.real("D", D, 0, 1e300))])
 
 
-def log_lo(model: Model, delta: float) -> float:
-    """log E[kernel; |s| ≤ delta]. At delta = 1 this is log(1 + χ²)."""
-    levels = require_model(model).prior
-    inside = np.abs(levels.overlaps) <= arguments.real("delta", delta, 0) * (1 + SAME_OVERLAP)
-    return log_sum((levels.log_probs + model.log_kernel)[inside])
+def log_lo(model: Problem, delta: float) -> float:
+    """log E[kernel; |s| ≤ delta]. With every overlap included, this is log(1 + χ²)."""
+    kernel = kernel_of(model)
+    return log_sum(kernel.log_terms[np.abs(kernel.overlaps) <= arguments.real("delta", delta, 0) * (1 + SAME_OVERLAP)])
 
 
-def log_fp(model: Model, D: float) -> float:
+def log_fp(model: Problem, D: float) -> float:
     """log FP(D), which is log LO at δ(D)."""
-    return log_lo(model, overlap_threshold(model, D))
+    kernel = kernel_of(model)
+    return log_lo(kernel, overlap_threshold(kernel, D))
 
 
-def log_ld(model: Model, D: float) -> float:
-    """log LD(D): the log of the sum of snr^(2d) E[s^d] / d! over d ≤ D."""
-    model = arguments.of_type("model", model, GaussianModel, "a Gaussian additive model")
-    sizes, log_probs, has_negative = model.prior.by_size
-    # Odd moments of a symmetric law vanish. Leaving them out keeps every term positive.
-    stride = 2 if has_negative else 1
-    highest = math.floor(arguments.real("D", D, 0, MOST_DEGREE) / stride) * stride
-    x = model.snr**2 * sizes
-    peaks = np.minimum(np.rint(x / stride) * stride, highest)
-    largest = log_probs + xlogy(peaks, x) - gammaln(peaks + 1)
-    kept = np.flatnonzero(largest > largest.max() - _NEGLIGIBLE)
-    # Each level's terms fall off around its peak degree at least as fast as a Poisson law.
-    reach = int(10 * math.sqrt(peaks[kept].max()) + 40) // stride * stride
-    degrees = np.arange(
-        max(0, int(peaks[kept].min()) - reach), min(highest, int(peaks[kept].max()) + reach) + 1, stride
-    )
-    log_factorials, sums = gammaln(degrees + 1), []
-    for part in np.array_split(kept, min(len(kept), 1 + len(kept) * len(degrees) // _TERMS_AT_ONCE)):
-        near = (degrees >= peaks[part[0]] - reach) & (degrees <= peaks[part[-1]] + reach)
-        log_x = np.log(np.maximum(x[part, None], np.finfo(float).tiny))
-        sums.append(log_sum(log_probs[part, None] + log_x * degrees[near] - log_factorials[near]))
-    return log_sum(np.array(sums))
+def _gaussian_log_ld(kernel: OverlapKernel, snr: float, D: float) -> float:
+    """Each s is summed with -s first, so that what cancels in odd moments cancels exactly."""
+    sizes, log_probs = kernel.by_size
+    if (kernel.overlaps >= 0).all():
+        return Series(log_probs, snr**2 * sizes).log_sum(D)
+    above, below = (kernel.log_probs_by_size(side * kernel.overlaps > 0) for side in (1, -1))
+    odd = []
+    for more, less in (above, below), (below, above):
+        excess = np.flatnonzero(more > less)
+        excess = excess[more[excess] - less[excess] > _SYMMETRIC * np.abs(more[excess])]
+        weights = more[excess] + np.log(-np.expm1(less[excess] - more[excess]))
+        odd.append(Series(weights, snr**2 * sizes[excess]).log_sum(D, 2, 1))
+    gained = float(np.logaddexp(Series(log_probs, snr**2 * sizes).log_sum(D, 2), odd[0]))
+    if odd[1] > gained - _SYMMETRIC:
+        raise ValueError("the odd moments of this law are negative, so it is not the overlap of two independent draws")
+    return gained + math.log1p(-math.exp(odd[1] - gained))
+
+
+def has_ld(kernel: OverlapKernel) -> bool:
+    return kernel.snr is not None or kernel.series is not None
+
+
+def log_ld(model: Problem, D: float) -> float:
+    """log LD(D): the squared norm of the likelihood ratio's part of degree at most D."""
+    kernel, D = kernel_of(model), arguments.real("D", D, 0, MOST_DEGREE)
+    if kernel.series is not None:
+        return kernel.series.log_sum(D)
+    if kernel.snr is None:
+        raise ValueError("LD needs the kernel's parts by degree, which log_kernel does not give; snr= does")
+    return _gaussian_log_ld(kernel, kernel.snr, D)
+
+
+def signal_threshold(model: Problem, D: float, criterion: str = "FP", bound: float = 2.0) -> float:
+    """The least snr, number of samples, or p at which "FP" or "LD" exceeds the bound; inf if it never does."""
+    from scipy.optimize import brentq
+
+    if (function := {"FP": log_fp, "LD": log_ld}.get(str(criterion).upper())) is None:
+        raise ValueError(f"criterion must be 'FP' or 'LD', not {criterion!r}")
+    log_bound = math.log(arguments.real("bound", bound, 1 + 1e-6, 1e300))
+    problem = kernel_of(model) if isinstance(model, GaussianModel) else model
+    overlap_threshold(problem, D)  # It checks D, and sorts the law once for all strengths.
+
+    def excess(strength: float) -> float:
+        return function(at_strength(problem, strength), D) - log_bound
+
+    if not (known := strength_range(problem)):
+        raise ValueError(f"{model} has a fixed kernel, with no strength to vary")
+    name, low, most = known
+    if excess(low) > 0:
+        return float(low)
+    while excess(high := min(max(4 * low, 1), most)) <= 0:
+        if (low := high) == most:
+            return math.inf
+    if name != "samples":
+        return float(brentq(excess, low, high, rtol=1e-9))
+    return float(bisect_left(range(int(high) + 1), True, int(low), key=lambda samples: excess(samples) > 0))

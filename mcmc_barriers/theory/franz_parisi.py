@@ -14,7 +14,7 @@ from mcmc_barriers.models.levels import SAME_OVERLAP, log_sum
 from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Array
 from mcmc_barriers.theory.bound import Bound, outside_gaussian_bounds
-from mcmc_barriers.theory.criteria import MOST_DEGREE, entry_degrees, log_terms, threshold_index
+from mcmc_barriers.theory.criteria import MOST_DEGREE, entry_degrees, threshold_index
 
 LEAST_DEGREE = 2.0
 _LOG_2 = math.log(2)
@@ -64,14 +64,19 @@ class FPBound(Bound):
         ]
 
 
+def tilted_strength(model: Any, chain: Chain, eps: float) -> float:
+    """The square of the strength at which the theorem reads FP."""
+    sides = 2 if model.levels.by_size[2] else 1
+    return min(float(chain.scaled(model.snr)), _STRONGEST) * (sides + eps) / (1 - 2 * eps)
+
+
 class _Problem:
     """log_steps as a function of D and eps, and its maximum."""
 
     def __init__(self, model: GaussianModel, chain: Chain) -> None:
         self.levels = model.levels
-        self.sizes, _, has_negative = self.levels.by_size
-        self.strength = min(float(chain.scaled(model.snr)), _STRONGEST)
-        self.sides = 2 if has_negative else 1
+        self.sizes = self.levels.by_size[0]
+        self.model, self.chain = model, chain
         # The least eps for which B holds all that one move from each delta can reach, so that none skips it.
         below, reached = (
             self.sizes[:-1],
@@ -81,7 +86,12 @@ class _Problem:
         self.least_eps = np.append(growth - 1, np.inf)
 
     def _terms(self, eps: float, count: int) -> Array:
-        return log_terms(self.levels, self.strength * (self.sides + eps) / (1 - 2 * eps), count)
+        """log E[kernel; |s| = each of the first distinct sizes], at the theorem's tilted strength."""
+        _, log_probs, has_negative = self.levels.by_size
+        exponents = tilted_strength(self.model, self.chain, eps) * self.sizes[:count]
+        if has_negative:
+            exponents += np.log1p(np.exp(-2 * np.minimum(exponents, 60))) - _LOG_2
+        return np.asarray(log_probs[:count] + exponents)
 
     def _log_steps(self, D: Any, eps: float, log_fp: Any) -> Any:
         return eps * D / 2 - _LOG_2 - (1 - 2 * eps) * (_LOG_2 + log_fp)
@@ -160,7 +170,7 @@ def fp_bound(
 
     index = int(threshold_index(model.levels, D))
     delta, level = float(problem.sizes[index]), int(model.levels.levels[model.levels.by_size[2] + index])
-    log_steps = problem.log_steps(D, eps) if problem.strength < _STRONGEST else -math.inf
+    log_steps = problem.log_steps(D, eps) if chain.local.scaled(model.snr) < _STRONGEST else -math.inf
     overlap_local = bool(problem.least_eps[index] <= eps + SAME_OVERLAP)
     delta_local = chain.local.locality(model) <= eps * delta
     if top not in (None, index):

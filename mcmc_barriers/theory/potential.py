@@ -18,6 +18,12 @@ DEFAULT_WELL_DEGREE = 5
 _SHALLOWEST_DIP = 1e-9
 
 
+def dip_depths(values: Array, overlaps: Array) -> Array:
+    """How far each level lies under the lower of the peaks on its two sides; zero at negative overlaps."""
+    left, right = np.maximum.accumulate(values), np.maximum.accumulate(values[::-1])[::-1]
+    return np.where(overlaps >= 0, np.minimum(left, right) - values, 0)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class OverlapLaw(Result):
     """The log probability of each overlap between two draws from the prior."""
@@ -46,15 +52,10 @@ class AnnealedPotential(Result):
     overlaps: Array = array("level")
     values: Array = array("level")
 
-    def _dip_depths(self) -> Array:
-        left, right = np.maximum.accumulate(self.values), np.maximum.accumulate(self.values[::-1])[::-1]
-        depths: Array = np.where(self.overlaps >= 0, np.minimum(left, right) - self.values, 0)
-        return depths
-
     @property
     def dip(self) -> int | None:
         """The index of the bottom of the deepest dip, or None where there is none."""
-        depths = self._dip_depths()
+        depths = dip_depths(self.values, self.overlaps)
         return int(depths.argmax()) if depths.max() > _SHALLOWEST_DIP else None
 
     @property

@@ -13,6 +13,7 @@ from mcmc_barriers.results.records import Result
 from mcmc_barriers.theory.birth_death import log_annealed_time, no_annealed_time
 from mcmc_barriers.theory.criteria import log_fp, log_ld
 from mcmc_barriers.theory.franz_parisi import FPBound, fp_bound
+from mcmc_barriers.theory.kernels import kernel_of
 from mcmc_barriers.theory.potential import AnnealedPotential, annealed_potential, default_well
 from mcmc_barriers.theory.symmetry import SymmetryBound, symmetry_bound
 
@@ -110,8 +111,9 @@ def bounds(
     well = default_well(model, beta, target) if well is None else well
     symmetry, fp = symmetry_bound(model, chain, well=well, target=target), fp_bound(model, chain, D, eps, well=well)
     time = math.nan if no_annealed_time(model, chain) else log_annealed_time(model, chain, well=well, target=target)
+    kernel = kernel_of(model) if fp.covered else None
     return Predictions(
         model=model, chain=chain, well=symmetry.well, target=symmetry.target, fp=fp, symmetry=symmetry,
         potential=None if model.log_tilt(beta) is None else annealed_potential(model, beta), log_annealed_time=time,
-        log_fp=log_fp(model, fp.D) if fp.covered else math.nan, log_ld=log_ld(model, fp.D) if fp.covered else math.nan,
+        log_fp=log_fp(kernel, fp.D) if kernel else math.nan, log_ld=log_ld(kernel, fp.D) if kernel else math.nan,
     )  # fmt: skip

@@ -1,0 +1,98 @@
+"""A sweep's figure over its axes."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from mcmc_barriers.figures import layouts
+from mcmc_barriers.results.records import Array
+
+_MOST_PANELS, _FEWEST_FOR_A_MAP, _MOST_HATCHED = 6, 4, 2500
+_MARKERS = "osD^vP"
+_AXES = {"beta": "inverse temperature β", "bayes": "β over the Bayes β", "snr": "signal strength λ", "k_chain": "k′"}
+
+
+def _spans_decades(values: Array, factor: float = 30) -> bool:
+    finite = values[np.isfinite(values)] if values.dtype.kind in "if" else np.zeros(0)
+    return bool(len(finite) and finite.min() > 0 and finite.max() > factor * finite.min())
+
+
+def _label(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def band(axes: Axes, x: Array, estimates: Any, colour: str, marker: str = "o", label: str | None = None) -> None:
+    """Values with their intervals. An open triangle is a lower limit, where there is no value or no upper one."""
+    value, low, high = np.asarray(estimates, float)
+    axes.plot(x, value, color=colour, marker=marker if len(x) < 50 else "", markersize=4, lw=1.2, label=label)
+    bounded = np.isfinite(low) & np.isfinite(high)
+    axes.fill_between(x, low, high, where=bounded.tolist(), color=colour, alpha=0.2, lw=0)
+    axes.vlines(x[bounded], low[bounded], high[bounded], color=colour, lw=0.8, alpha=0.6)
+    if (limited := np.isinf(high) & np.isfinite(low)).any():
+        axes.plot(x[limited], np.fmax(low, value)[limited], "^", color=colour, fillstyle="none", markersize=7)
+        axes.plot([], [], "^", color="grey", fillstyle="none", label="no upper limit")
+    if (unknown := np.isnan(value) & ~limited & ~bounded).any():
+        axes.plot(x[unknown], np.full(unknown.sum(), 0.03), "x", color=colour, transform=axes.get_xaxis_transform())
+        axes.plot([], [], "x", color="grey", label="no value")
+
+
+def _curves(axes: Axes, data: Any, name: str, label: str, along: str | None, family: str | None) -> None:
+    data = data.sortby(along) if along else data.expand_dims("point").assign_coords(point=[""])
+    x = data[along or "point"].values
+    members = [data.isel({family: at}) for at in range(data.sizes[family])] if family else [data]
+    for one, colour, marker in zip(members, itertools.cycle(layouts.PALETTE), itertools.cycle(_MARKERS)):
+        estimates = [one[name + end].values for end in ("", "_low", "_high")]
+        legend = f"{_AXES.get(family, family)} = {_label(one[family].item())}" if family else "with its 95% interval"
+        band(axes, x.astype(str) if x.dtype == bool else x, estimates, colour, marker, legend)
+    axes.set(xlabel=_AXES.get(along or "", along), ylabel=label)
+    if _spans_decades(np.fmax(data[name].values, data[f"{name}_low"].values)) or "steps" in label:
+        axes.set_yscale("log")
+    if _spans_decades(x):
+        axes.set_xscale("log")
+
+
+def phase_diagram(axes: Axes, data: Any, name: str, label: str, along: str, up: str) -> None:
+    """A tile for each point. A hatched tile has no value, and shows its lower limit if it has one."""
+    data = data.sortby([along, up]).transpose(up, along)
+    values, low = data[name].values, data[f"{name}_low"].values
+    shown = np.ma.masked_invalid(np.where(np.isnan(values), low, values))
+    image = axes.pcolormesh(shown, cmap="cividis", norm=LogNorm() if _spans_decades(shown.filled(np.nan)) else None)
+    axes.figure.colorbar(image, ax=axes, label=label)
+    unknown = np.argwhere(np.isnan(values))
+    for row, column in unknown[:_MOST_HATCHED]:
+        hatched = Rectangle((column, row), 1, 1, fill=False, hatch="////", lw=0, edgecolor="0.35")
+        axes.add_patch(hatched).set_label("no value: a lower limit, or blank if there is none")
+    for axis, key in (axes.xaxis, along), (axes.yaxis, up):
+        places = [int(at) for at in MaxNLocator(7, integer=True).tick_values(0, data.sizes[key] - 1)]
+        places = [at for at in places if 0 <= at < data.sizes[key]]
+        axis.set_ticks(np.array(places) + 0.5, [_label(data[key].values[at].item()) for at in places])
+        axis.set_label_text(_AXES.get(key, key))
+
+
+def draw(dataset: Any, name: str, label: str, title: str, curves: bool | None) -> Figure:
+    """The two longest axes share a panel, and each value of any others gets a panel."""
+    along, second, *rest = [*sorted(dataset[name].dims, key=lambda key: -dataset.sizes[key]), None, None]
+    others = [key for key in rest if key]
+    if curves is None:
+        curves = second is None or dataset.sizes[second] < _FEWEST_FOR_A_MAP or dataset[second].dtype.kind not in "if"
+    choices = list(itertools.product(*(dataset[key].values.tolist() for key in others)))
+
+    def panel(choice: tuple[Any, ...]) -> Callable[[Axes], None]:
+        def on(axes: Axes) -> None:
+            data = dataset.sel(dict(zip(others, choice, strict=True)))
+            (_curves if curves or second is None else phase_diagram)(axes, data, name, label, along, second)
+            axes.set_title(
+                ", ".join(f"{key} = {_label(value)}" for key, value in zip(others, choice, strict=True)), fontsize=8
+            )
+
+        return on
+
+    note = f"\n(the first {_MOST_PANELS} of {len(choices)} panels)" * (len(choices) > _MOST_PANELS)
+    return layouts.grid(title + note, *map(panel, choices[:_MOST_PANELS]))

@@ -1,0 +1,1 @@
+"""Resumable grids of measurements."""

@@ -1,0 +1,183 @@
+"""The measurements that a sweep can run: how to call each, and the figures to keep from its result."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcmc_barriers.measure.exact.solver import exact
+from mcmc_barriers.measure.hitting import hitting_times
+from mcmc_barriers.measure.intervals import mean_estimate, student_interval
+from mcmc_barriers.measure.posterior import mmse, mmse_estimate
+from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
+from mcmc_barriers.measure.profiles.free_energy import free_energy
+from mcmc_barriers.measure.profiles.reweighting import jackknife_error
+from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
+from mcmc_barriers.measure.sampling import sample
+from mcmc_barriers.measure.searching import search
+from mcmc_barriers.measure.survival import HittingLaw
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.studies.comparison import compare
+from mcmc_barriers.studies.verdicts import VIOLATED
+from mcmc_barriers.theory.hardness import criteria
+from mcmc_barriers.theory.potential import dip_depths
+from mcmc_barriers.theory.predictions import bounds
+
+Figures = dict[str, Any]
+"""Estimates, or plain numbers that have no uncertainty. Names that begin with _ are only for pooling."""
+
+STARTS = "start", "well", "start_overlap"
+_UNKNOWN = Estimate(math.nan, -math.inf, math.inf, "not reliable")
+_NOT_EQUILIBRATED = "_not_equilibrated"
+
+LABELS = {
+    "median": "median hitting time (steps)",
+    "mean": "mean hitting time (steps)",
+    "hit_share": "share of runs that hit",
+    "acceptance": "acceptance",
+    "overlap": "overlap",
+    "energy": "energy H",
+    "unmixed": "share of instances whose chains did not mix",
+    "barrier": "barrier (nats)",
+    "log_mean": "mean over instances of log E τ",
+    "mmse": "relative MMSE",
+}
+
+
+def _as_estimate(figure: Estimate | float) -> Estimate:
+    return figure if isinstance(figure, Estimate) else Estimate(figure, figure, figure)
+
+
+def _averaged(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
+    """One instance keeps its own interval. Leaving out unreliable instances would bias a mean, so there is none."""
+    pooled = {}
+    for name in (name for name in each[0] if not name.startswith("_")):
+        values = np.array([_as_estimate(one[name]).value for one in each])
+        if len(each) == 1:
+            pooled[name] = _as_estimate(each[0][name])
+        elif unknown := int((~np.isfinite(values)).sum()):
+            pooled[name] = Estimate(math.nan, -math.inf, math.inf, f"no value on {unknown} of {len(each)} instances")
+        else:
+            pooled[name] = mean_estimate(values)
+    if any(one.get(_NOT_EQUILIBRATED) for one in each):
+        return dict.fromkeys(pooled, Estimate(math.nan, -math.inf, math.inf, "a start was not equilibrated"))
+    return pooled
+
+
+class Measurement(NamedTuple):
+    name: str
+    run: Callable[..., Any]
+    figures: Callable[[Any], Figures]
+    needs: tuple[str, ...]
+    takes: tuple[str, ...]
+    subject: str = "instance"
+    """A cell runs on one "instance"; on the model with "one" or "all" of its instances; or on the "model" alone."""
+    has_chain: bool = True
+    pool: Callable[[Model, Sequence[Figures]], dict[str, Estimate]] = _averaged
+
+
+def _trace(trace: Any) -> Figures:
+    means = {str(name): trace.average(name) for name in trace.posterior.data_vars}
+    flags = {"unmixed": float(bool(trace.warnings)), _NOT_EQUILIBRATED: not trace.start.equilibrated}
+    return means | {"acceptance": trace.mean_acceptance()} | flags
+
+
+def _times(times: Any) -> Figures:
+    raw = {"_steps": times.steps.tolist(), "_censored": times.censored.tolist(), "_max_steps": times.max_steps}
+    return raw | {_NOT_EQUILIBRATED: not times.start.equilibrated}
+
+
+def _pooled_times(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
+    shape, horizon = (len(each), -1) if len(each) > 1 else (-1, 1), each[0]["_max_steps"]
+    steps, censored = (np.reshape([one[name] for one in each], shape) for name in ("_steps", "_censored"))
+    law = HittingLaw(steps, censored, horizon)
+    figures = {"median": law.quantile(0.5), "mean": law.mean(), "hit_share": law.cdf(horizon)}
+    return _averaged(model, [figures | {_NOT_EQUILIBRATED: any(one[_NOT_EQUILIBRATED] for one in each)}])
+
+
+def _of_profile(log_probs: Any, overlaps: Any) -> Any:
+    return dip_depths(log_probs, overlaps).max(), np.exp(log_probs) @ overlaps
+
+
+def _profile(profile: Any) -> Figures:
+    if not profile.reliable:
+        return {"barrier": _UNKNOWN, "overlap": _UNKNOWN}
+    rows = np.array([_of_profile(row, profile.overlaps) for row in (profile.log_probs, *profile.replicates)])
+    pairs = zip(("barrier", "overlap"), rows[0].tolist(), jackknife_error(rows[1:]).tolist(), strict=True)
+    return {name: student_interval(value, error, LADDERS) for name, value, error in pairs}
+
+
+def _solve(
+    instance: Any, chain: Any, target: Any = None, start: Any = "uniform", gap: bool = False, **rest: Any
+) -> Any:
+    solved = exact(instance, chain, **rest)
+    if target is not None:
+        solved.mean_hitting_time(target, start)
+    _ = gap and solved.spectral_gap
+    solved.complete()
+    return solved
+
+
+def _solved(solved: Any) -> Figures:
+    figures = {
+        "log_gap" if one.question == "spectral gap" else "log_mean": math.log(one.value) if one.value else -math.inf
+        for one in solved.answers
+    }
+    if solved.sums and solved.subject.has_signal:
+        figures |= dict(zip(("barrier", "overlap"), _of_profile(solved.log_probs, solved.overlaps), strict=True))
+    return figures | ({"energy": solved.mean_energy, "log_partition": solved.log_partition} if solved.sums else {})
+
+
+def _predicted(theory: Any) -> Figures:
+    return {
+        "log_annealed_time": theory.log_annealed_time,
+        "annealed_barrier": theory.barrier,
+        "fp_log_steps": theory.fp.log_steps if theory.fp.applies else math.nan,
+        "symmetry_log_median": theory.symmetry.log_median if theory.symmetry.applies else math.nan,
+    }
+
+
+def _compared(report: Any) -> Figures:
+    measured, violated = report.measured, list(report.verdicts.values()).count(VIOLATED)
+    times = {"median": measured.median(), "mean": measured.mean(), "violated": violated}
+    return times | _predicted(report.theory)
+
+
+def _found(found: Any) -> Figures:
+    overlap = {} if found.best.overlap is None else {"overlap": found.best.overlap}
+    return overlap | {"energy": found.energy, "exact": float(found.exact)}
+
+
+def _pooled_errors(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
+    return {"mmse": mmse_estimate(model, np.array([one["_error"] for one in each]))}
+
+
+MEASUREMENTS = {
+    one.name: one
+    for one in (
+        Measurement(
+            "hitting_times", hitting_times, _times, ("max_steps",),
+            ("target", "target_energy", "chains", "budget", *STARTS), pool=_pooled_times,
+        ),
+        Measurement("sample", sample, _trace, ("steps",), ("chains", "draws", "thin", "spacing", "budget", *STARTS)),
+        Measurement("free_energy", free_energy, _profile, (), ("accuracy", "max_steps", "budget")),
+        Measurement("exact", _solve, _solved, (), ("target", "gap", *STARTS)),
+        Measurement(
+            "rare_hitting_time", rare_hitting_time, lambda rare: {"log_mean": rare.log_interval()}, ("target",),
+            ("accuracy", "budget", *STARTS),
+        ),
+        Measurement("compare", compare, _compared, ("target",), ("well", "chains", "max_steps", "budget"), "all"),
+        Measurement("search", search, _found, (), ("budget",), has_chain=False),
+        Measurement(
+            "mmse", mmse, lambda one: {"_error": float(one.errors[0])}, (), ("budget",), "one", False, _pooled_errors
+        ),
+        Measurement("bounds", bounds, _predicted, ("target",), ("well", "D", "eps"), "model"),
+        Measurement(
+            "criteria", lambda model, D: criteria(model, [D]),
+            lambda one: {"log_fp": float(one.log_fp[0]), "log_ld": float(one.log_ld[0])}, ("D",), (), "model", False,
+        ),
+    )
+}  # fmt: skip
+ALIASES = {"hit": "hitting_times", "profile": "free_energy", "rare": "rare_hitting_time", "bound": "bounds"}

@@ -1,0 +1,145 @@
+"""What a study file may say."""
+
+import difflib
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from mcmc_barriers.models.readers.cells import read_text
+from mcmc_barriers.results.records import PathName
+
+MOST_VALUES = 10**5
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_misspelt_keys(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        plain = {key if key in known else key.casefold().replace("-", "_"): value for key, value in values.items()}
+        plain = {"D" if key == "d" else key: value for key, value in plain.items()}
+        if len(plain) < len(values):
+            raise ValueError("a key is given twice, in different spellings")
+        for key in plain if cls.model_config["extra"] == "forbid" else ():
+            if key not in known:
+                close = difflib.get_close_matches(key, known, 1)
+                hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+        return plain
+
+
+class _Range(_Table):
+    first: float = Field(alias="from", allow_inf_nan=False)
+    to: float = Field(allow_inf_nan=False)
+    count: int = Field(ge=2, le=MOST_VALUES)
+    spacing: Literal["even", "log"] = "even"
+
+
+def _values(given: Any, whole: bool = False) -> list[Any]:
+    """One value, a list, or a range. A range is rounded, so that one with more points meets the same values."""
+    if isinstance(given, Mapping):
+        span = _Range.model_validate(given)
+        if span.spacing == "log" and min(span.first, span.to) <= 0:
+            raise ValueError("a range with log spacing must be positive")
+        spread = (np.geomspace if span.spacing == "log" else np.linspace)(span.first, span.to, span.count)
+        return [round(value) if whole else float(f"{value:.12g}") for value in spread.tolist()]
+    listed = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
+    if not listed:
+        raise ValueError("the list is empty")
+    return [value.item() if isinstance(value, np.generic) else value for value in listed]
+
+
+def _numbers(given: Any, whole: bool = False) -> list[Any]:
+    if any(isinstance(value, bool) for value in _values(given, whole)):
+        raise ValueError("it must be a number, not true or false")
+    return _values(given, whole)
+
+
+Reals = Annotated[list[float], BeforeValidator(lambda given: _numbers(given))] | None
+Counts = Annotated[list[int], BeforeValidator(lambda given: _numbers(given, True))] | None
+Flags = Annotated[list[bool], BeforeValidator(lambda given: _values(given))] | None
+Words = Annotated[list[str], BeforeValidator(lambda given: _values(given))] | None
+
+
+class ModelTable(_Table):
+    name: str | Callable[..., Any]
+    data: str | None = None
+    response: str | None = None
+    reference: list[str] | None = None
+    n: Counts = None
+    k: Counts = None
+    k_chain: Counts = None
+    order: Counts = None
+    signed: Flags = None
+    snr: Reals = None
+    samples: Counts = None
+    sigma: Reals = None
+    p: Reals = None
+    q: Reals = None
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class ChainTable(_Table):
+    rule: Words = None
+    radius: Counts = None
+    anneal_steps: Counts = None
+    tempering: Flags = None
+    beta: Reals = None
+    bayes: Reals = None
+
+
+class OptionsTable(_Table):
+    start: Words = None
+    well: Reals = None
+    start_overlap: Reals = None
+    target: Reals = None
+    target_energy: Reals = None
+    steps: Counts = None
+    max_steps: Counts = None
+    chains: Counts = None
+    draws: Counts = None
+    thin: Counts = None
+    spacing: Words = None
+    accuracy: Reals = None
+    budget: Reals = None
+    gap: Flags = None
+    D: Reals = None
+    eps: Reals = None
+
+
+class StudyFile(_Table):
+    measurement: str
+    seed: int = Field(0, ge=0)
+    instances: int | None = Field(None, ge=1, le=10**6)
+    together: list[str] = []
+    model: ModelTable
+    chain: ChainTable = ChainTable()
+    options: OptionsTable = OptionsTable()
+
+
+def read_study(study: PathName | Mapping[str, Any]) -> StudyFile:
+    """A data file is looked for beside the study file that names it."""
+    source = "the study" if isinstance(study, Mapping) else str(study)
+    try:
+        given = study if isinstance(study, Mapping) else tomllib.loads(read_text(Path(study).expanduser()))
+        checked = StudyFile.model_validate(given)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{source} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(part for part in first["loc"][:2] if isinstance(part, str))
+        message = first["msg"].removeprefix("Value error, ")
+        value = f", not {first['input']!r}" if message.startswith("Input should") else ""
+        raise ValueError(f"{source}: {place and place + ': '}{message}{value}") from None
+    if checked.model.data and not isinstance(study, Mapping):
+        checked.model.data = str(Path(study).expanduser().parent / Path(checked.model.data).expanduser())
+    return checked

@@ -1,0 +1,117 @@
+"""An overlap law with a kernel, which is all that the hardness criteria need to know of a problem."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mcmc_barriers import arguments
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.contents.arrays import numbers
+from mcmc_barriers.models.gaussian import MOST_SNR, GaussianModel
+from mcmc_barriers.models.levels import SAME_OVERLAP, log_sum, log_sums
+from mcmc_barriers.models.regression import MOST_SAMPLES, SparseRegression
+from mcmc_barriers.models.subgraph import PlantedSubgraph
+from mcmc_barriers.results.records import Array, Record, array
+from mcmc_barriers.theory.series import Series
+
+
+@dataclass(frozen=True, eq=False)
+class OverlapKernel(Record):
+    """The log law of the overlap s of two draws from a prior, and either log <L_u, L_v> at each value or `snr`.
+
+    With `snr` the model is Gaussian additive: the kernel is exp(snr² s), and LD is known too. An
+    overlap may be listed more than once, with different kernels.
+    """
+
+    overlaps: Array = array("entry")
+    log_probs: Array = array("entry")
+    log_kernel: Array | None = array("entry", default=None)
+    _: KW_ONLY
+    snr: float | None = None
+    name: str = "a given overlap law"
+    series: Series | None = None
+    """The kernel by degree, which gives LD."""
+    caveat: str = ""
+
+    def __post_init__(self) -> None:
+        if (self.log_kernel is None) == (self.snr is None):
+            raise TypeError("give exactly one of log_kernel and snr")
+        for name in ("overlaps", "log_probs", "log_kernel")[: 2 + (self.snr is None)]:
+            values = numbers(name, getattr(self, name)).astype(float)
+            if values.ndim != 1 or values.shape != np.shape(self.overlaps) or not len(values):
+                raise ValueError(f"{name} must be a list with one number for each overlap, not of shape {values.shape}")
+            if not ((np.abs(values) if name == "overlaps" else values) < np.inf).all():
+                raise ValueError(f"{name} has an entry that is NaN or infinite")
+            object.__setattr__(self, name, values)
+        if abs(total := log_sum(self.log_probs)) > 1e-6:
+            raise ValueError(
+                f"log_probs must be the logs of chances that sum to 1, but the log of their sum is {total:.3g}"
+            )
+        if self.snr is not None:
+            object.__setattr__(self, "snr", arguments.real("snr", self.snr, 0))
+
+    def __str__(self) -> str:
+        return self.name + f" at snr = {self.snr:g}" if self.snr is not None and "snr" not in self.name else self.name
+
+    @property
+    def log_terms(self) -> Array:
+        """log of each entry's chance times its kernel."""
+        return self.log_probs + (self.log_kernel if self.snr is None else self.snr**2 * self.overlaps)
+
+    @cached_property
+    def _sizes(self) -> tuple[Array, Array]:
+        """The distinct |overlap|, and each entry's place among them."""
+        sizes, places = np.unique(np.abs(self.overlaps), return_inverse=True)
+        distinct = np.append(True, sizes[1:] > sizes[:-1] * (1 + SAME_OVERLAP))
+        return sizes[distinct], (np.cumsum(distinct) - 1)[places]
+
+    def log_probs_by_size(self, chosen: Array | slice = slice(None)) -> Array:
+        sizes, places = self._sizes
+        return log_sums(places[chosen], self.log_probs[chosen], len(sizes))
+
+    @cached_property
+    def by_size(self) -> tuple[Array, Array]:
+        return self._sizes[0], self.log_probs_by_size()
+
+
+Problem = Model | OverlapKernel
+
+
+def kernel_of(problem: Problem) -> OverlapKernel:
+    if isinstance(problem, OverlapKernel):
+        return problem
+    model = arguments.of_type("model", problem, Model, "a model or an OverlapKernel")
+    prior, series = model.prior, None
+    if isinstance(model, GaussianModel):
+        return OverlapKernel(prior.overlaps, prior.log_probs, snr=model.snr, name=str(model))
+    if isinstance(model, SparseRegression):
+        # In each sample, the Hermite polynomials of degree j in y and in X x pair up.
+        shares = prior.levels / (model.k + model.sigma**2)
+        series = Series(prior.log_probs, np.minimum(shares, 1 - 2.0**-53), np.full(len(prior), model.samples), -1, 2)
+    if isinstance(model, PlantedSubgraph):
+        edge = (model.p - model.q) ** 2 / (model.q * (1 - model.q))
+        series = Series(prior.log_probs, np.full(len(prior), edge), prior.levels * (prior.levels - 1) / 2)
+    return OverlapKernel(prior.overlaps, prior.log_probs, model.log_kernel, name=str(model), series=series)
+
+
+def strength_range(problem: Problem) -> tuple[str, float, float] | None:
+    """The argument that sets the strength of the signal, with its least and greatest values."""
+    if isinstance(problem, SparseRegression):
+        return "samples", 1, MOST_SAMPLES
+    if isinstance(problem, PlantedSubgraph):
+        return "p", problem.q, 1
+    return None if getattr(problem, "snr", None) is None else ("snr", 0, MOST_SNR)
+
+
+def at_strength(problem: Any, strength: float) -> Problem:
+    if not (known := strength_range(problem)):
+        raise ValueError(f"{problem} has a fixed kernel, with no strength to vary")
+    changed = replace(problem, **{known[0]: math.ceil(strength) if known[0] == "samples" else strength})
+    # The law of the overlap does not depend on the strength, and can be slow to sort.
+    vars(changed).update(
+        {name: value for name, value in vars(problem).items() if name in ("prior", "_sizes", "by_size")}
+    )
+    return changed  # type: ignore[no-any-return]
