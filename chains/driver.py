@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, inline, kernel, merged, subroutine
-from chains.energies import foresee, gain, reset
+from chains.energies import foresee, gain, reset, transfer
 from chains.lanes import WIDTH, count_from
 from chains.moves import BLOCK, Move, aim, copy_state, enter
 from chains.randomness import Key, chain_key, random_bits, uniform
@@ -218,7 +218,7 @@ def _next_stretch(rules: Rules, runs: Runs, job: Job, cursor: Array) -> Any:
 @kernel
 def advance(
     move: Move, energy: Any, rules: Rules, step: Step, runs: Runs, log: Log, job: Job,
-    cursor: Array, tally: Array, allowance: float,
+    parking: Array, cursor: Array, tally: Array, allowance: float,
 ) -> None:  # fmt: skip
     """Run chains in turn from `cursor[CHAIN]`, until they are done or the allowance of work is spent.
 
@@ -231,8 +231,10 @@ def advance(
         if rung < 0:
             cursor[CHAIN], cursor[LOADED] = chain + replicas, False
             continue
+        walker = runs.ladder[chain, WALKER]
         if not cursor[LOADED]:
-            matches, tracked = enter(move, runs.states[chain]), reset(energy, move)
+            matches, parked = enter(move, runs.states[chain]), transfer(energy, parking, walker, False)
+            tracked = runs.tracked[chain] if parked else reset(energy, move)
             runs.matches[chain], runs.tracked[chain], runs.stopped[chain] = (
                 matches,
                 tracked,
@@ -251,6 +253,7 @@ def advance(
         if not done:
             cursor[LOADED] = True
             break
+        transfer(energy, parking, walker, True)
         # After its last replica, a ladder comes round again for its next turn.
         again = (chain + 1) % replicas == 0 and until < job.until and (runs.clock[chain] == until or replicas > 1)
         cursor[CHAIN], cursor[LOADED] = chain + 1 - replicas * again, again and replicas == 1

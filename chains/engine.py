@@ -17,11 +17,13 @@ from chains.prices import CANNOT_JUMP, Needs, step_prices
 from chains.rules import Rules, make_rules
 from chains.runs import JUMPS, PROPOSALS, RESETS, Log, Runs
 from chains.steps import new_step
+from chains.tempering import new_parking
 
 FIRST_CHUNK, CHUNK = 3e5, 2e7
 """Work between looks at the counts and at Ctrl-C."""
 
-_COLD_PROPOSAL = 2.8
+_COLD_PROPOSAL, _LOOK_UP = 2.8, 12
+"""Energies that only look a gain up all get one price for it here, so that they all jump alike."""
 _TASKS_PER_WORKER = 8
 _WORK_PER_THREAD = 2e6
 _ALL_THREADS_BYTES = 2**32
@@ -52,7 +54,11 @@ class Engine:
         self._prices = np.array([step_prices(one, landscape.space, self._needs) for one in self._methods])
         proposal, jump = self._prices[self._prices[:, JUMPS].argmin(), [PROPOSALS, JUMPS]]
         # A patience that varies must be at least a block, or results would depend on where blocks end.
-        self._patience = (int(jump / max(proposal, _COLD_PROPOSAL)), BLOCK) if patience is None else (0, patience)
+        self._patience = (
+            (int(jump / (proposal if proposal > _LOOK_UP else _COLD_PROPOSAL)), BLOCK)
+            if patience is None
+            else (0, patience)
+        )
         if auxiliary or jump >= CANNOT_JUMP or self.replicas > 1:
             self._patience = 0, NEVER
         self._current, self._regrets = 0, np.zeros(len(self._methods))
@@ -175,8 +181,9 @@ class Engine:
                 energy = landscape.table(method, self.dtype, pool.check).scratch()
                 block = 2 ** int(math.log2(np.clip(CHUNK / prices[:JUMPS].sum(), 1, BLOCK)))
                 job = job._replace(last=span.stop, block=block, prices=prices)
+                parking = new_parking(self.replicas, method.thread_bytes)
             tally[:], cursor[STALLED:] = 0, 0
-            advance(move, energy, rules, step, runs, log, job, cursor, tally, allowance)
+            advance(move, energy, rules, step, runs, log, job, parking, cursor, tally, allowance)
             landscape.verify()
             pool.count(steps=int(cursor[STEPS]), hits=int(cursor[HITS]), work=self.work(*tally))
             if len(self._methods) > 1:

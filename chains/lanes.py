@@ -153,6 +153,21 @@ def store(call: _Emitter) -> Any:
     return call.context.get_dummy_value()
 
 
+@_operation(lambda target, offset, source, start, count: types.none)
+def copy_bytes(call: _Emitter) -> Any:
+    """`copy_bytes(target, offset, source, start, count)`: between arrays of any types; all three numbers are bytes."""
+    builder, kinds, values = call.builder, call.kinds, call.values
+    data = [call.context.make_array(kinds[at])(call.context, builder, values[at]).data for at in (0, 2)]
+    cgutils.raw_memcpy(
+        builder,
+        cgutils.pointer_add(builder, data[0], values[1]),
+        cgutils.pointer_add(builder, data[1], values[3]),
+        values[4],
+        1,
+    )
+    return call.context.get_dummy_value()
+
+
 def _prefetch(elements: int) -> Callable[..., None]:
     @_operation(lambda array, offset: types.none)
     def emit(call: _Emitter) -> Any:

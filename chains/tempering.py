@@ -2,12 +2,36 @@
 
 import numpy as np
 
-from chains.compiled import Array, inline, subroutine
+from chains.compiled import CACHE_LINE, Array, aligned_zeros, inline, subroutine
+from chains.lanes import copy_bytes, padded
 from chains.randomness import chain_key, uniform
 from chains.rules import Rules, log_weight
 from chains.runs import EXCHANGES, HEADING, PASSAGES, RESETS, WALKER, Runs
 
 _STREAMS = 2**40
+_MOST_PARKED_BYTES = 2**27
+
+
+def new_parking(replicas: int, size: int) -> Array:
+    """Room for what an energy knows of each replica, so that taking one up again is a copy and not a reset.
+
+    A row begins with one more than the walker that it belongs to.
+    """
+    needed = replicas > 1 and replicas * size <= _MOST_PARKED_BYTES
+    return aligned_zeros((replicas, needed * padded(size + 8 * CACHE_LINE, CACHE_LINE) // 8), np.int64)
+
+
+@inline
+def transfer_array(memory: Array, parking: Array, walker: int, park: bool) -> bool:
+    if memory.nbytes + CACHE_LINE > 8 * parking.shape[1]:
+        return False
+    row = parking[walker % len(parking)]
+    if park:
+        row[0] = walker + 1
+        copy_bytes(row, CACHE_LINE, memory, 0, memory.nbytes)
+    elif row[0] == walker + 1:
+        copy_bytes(memory, 0, row, CACHE_LINE, memory.nbytes)
+    return bool(row[0] == walker + 1)
 
 
 @inline
@@ -27,6 +51,7 @@ def exchange(rules: Rules, runs: Runs, first: int, turn: int) -> None:
         if np.log(uniform(key, turn * rungs + rung)) < gain:
             for slot in range(runs.states.shape[1]):
                 _trade(runs.states, hot, slot)
+            runs.tracked[hot], runs.tracked[hot + 1] = runs.tracked[hot + 1], runs.tracked[hot]
             _trade(ladder, hot, WALKER)
             _trade(ladder, hot, HEADING)
             ladder[hot, EXCHANGES] += 1

@@ -11,6 +11,7 @@ from pathlib import Path
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
 
 import click
+import other_rates
 import proposal_rates
 import scale_targets
 import solver_targets
@@ -28,6 +29,7 @@ OTHER_TARGETS = (
     solver_targets.profiles,
     solver_targets.rare_events,
     solver_targets.temperature_scan,
+    scale_targets.sweeps,
 )
 
 
@@ -46,11 +48,16 @@ def main(quick: bool, rates_only: bool, write: bool) -> None:
     )
     rows = proposal_rates.workloads()
     rates, targets = proposal_rates.rates_table(*((0.01, 1, rows[:1]) if quick else (0.6, 7, rows)))
+    if not quick:
+        other_rates.check_laws(2000)
+    others = other_rates.rates_table(
+        *((0.01, 1, other_rates.WORKLOADS[2:3]) if quick else (0.4, 5, other_rates.WORKLOADS))
+    )
     for measure in () if quick or rates_only else OTHER_TARGETS:
         for row in measure():
             print(*row, sep=" | ", flush=True)
             targets.append(row)
-    tables = f"{markdown(rates)}\n\n{markdown([['Measure', 'Target', 'Measured'], *targets])}"
+    tables = f"{markdown(rates)}\n\n{markdown(others)}\n\n{markdown([['Measure', 'Target', 'Measured'], *targets])}"
     print(f"\n{tables}")
     if write:
         page = PAGE.read_text(encoding="utf-8")

@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,12 +43,12 @@ def without_single_sites(instance: Any) -> Any:
     return model.observe(couplings(instance)[0] * model.n**1.5 / 6) if model.order == 3 else instance
 
 
-def ours(instance: Any, beta: float) -> Run:
+def ours(instance: Any, chain: Any) -> Run:
     def run(start: np.ndarray, sweeps: int, seed: int) -> np.ndarray:
         steps = sweeps * len(start)
         trace = mb.sample(
             instance,
-            mb.Metropolis(beta),
+            replace(chain, steps=steps) if isinstance(chain, mb.Annealing) else chain,
             steps=steps,
             draws=DRAWS,
             chains=1,
@@ -160,5 +161,8 @@ def check_law(run: Run, instance: Any, beta: float, repeats: int) -> float:
         np.diff(cumulative[np.searchsorted(energies, cuts) - 1], prepend=0, append=cumulative[-1]) / cumulative[-1]
     )
     seen = instance.energy(np.array([run(states[0], 50, seed + 1) for seed in range(repeats)]))
-    counts = np.bincount(np.searchsorted(cuts, seen), minlength=len(expected))
+    counts, expected = (
+        np.bincount(np.searchsorted(cuts, seen), minlength=len(expected))[expected > 0],
+        expected[expected > 0],
+    )
     return float(stats.chisquare(counts, repeats * expected).pvalue)

@@ -41,7 +41,7 @@ def workloads() -> list[tuple[Any, float, str]]:
 def check_laws(repeats: int) -> None:
     for model in mb.RademacherTensor(8, 0, 2), mb.RademacherTensor(8, 0, 3), mb.SparsePCA(10, 3, 0):
         instance = without_single_sites(model.draw(0))
-        for name, run in {OURS: ours(instance, 1.5), **alternatives(instance, 1.5)}.items():
+        for name, run in {OURS: ours(instance, mb.Metropolis(1.5)), **alternatives(instance, 1.5)}.items():
             if check_law(run, instance, 1.5, repeats) < 1e-6:
                 raise SystemExit(f"{name} does not sample the Gibbs law of {model}")
 
@@ -84,7 +84,7 @@ def rates_table(duration: float, rounds: int, rows: list[tuple[Any, float, str]]
         options = {"steps": BURN_IN, "chains": 1, "draws": 1, "seed": 0, "progress": False}
         start = mb.sample(instance, chain, **options).final_state[0]
         acceptance = mb.sample(instance, chain, start=start, **options).acceptance[0]
-        times = side_by_side({OURS: ours(instance, beta), **alternatives(instance, beta)}, start, duration, rounds)
+        times = side_by_side({OURS: ours(instance, chain), **alternatives(instance, beta)}, start, duration, rounds)
         own, (floor, cause) = times.pop(OURS), limit(model, acceptance)
         leads["fastest"].append(min(times.values()) / own)
         if (peer := "dwave-samplers" if model.order == 2 else "OpenJij") in times:

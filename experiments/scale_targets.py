@@ -127,3 +127,21 @@ def start_up() -> Rows:
     names = "`--help`", "`import mcmc_barriers`", "A small run with a warm cache", "The first run ever"
     for name, target, taken in zip(names, (0.3, 1, 2, 20), (*times, first), strict=True):
         yield [name, f"{target} s", f"{taken:.{max(1, 1 - math.floor(math.log10(taken)))}f} s"]
+
+
+def sweeps() -> Rows:
+    model, chain, cells = mb.SparsePCA(10, 2, 1.0), mb.Metropolis(1.0), 10_000
+    options = {"target": 1, "max_steps": 10, "chains": 2}
+    study = {
+        "measurement": "hitting_times",
+        "instances": 100,
+        "model": {"name": "sparse-pca", "n": 10, "k": 2, "snr": 1},
+        "chain": {"beta": {"from": 0.5, "to": 1.5, "count": 100}},
+        "options": options,
+    }
+    (alone,) = medians(
+        lambda: [mb.hitting_times(model.draw(at), chain, **options, **QUIET) for at in range(200)], rounds=3
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        each = seconds(lambda: mb.sweep(study, folder, progress=False)) / cells
+    yield ["A sweep's overhead for each of 10,000 tiny cells", "5 ms", f"{1000 * (each - alone / 200):.1f} ms"]

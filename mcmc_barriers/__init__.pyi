@@ -41,7 +41,6 @@ from .models.regression import SparseRegression as SparseRegression
 from .models.schedules import Annealing as Annealing
 from .models.schedules import Tempering as Tempering
 from .models.subgraph import PlantedSubgraph as PlantedSubgraph
-from .results.curves import Curves as Curves
 from .results.estimate import Estimate as Estimate
 from .studies.comparison import compare as compare
 from .studies.comparison_result import Comparison as Comparison
@@ -63,6 +62,7 @@ from .theory.criteria import log_ld as log_ld
 from .theory.criteria import log_lo as log_lo
 from .theory.criteria import overlap_threshold as overlap_threshold
 from .theory.criteria import signal_threshold as signal_threshold
+from .theory.curves import Curves as Curves
 from .theory.equivalence import fp_implies_ld as fp_implies_ld
 from .theory.equivalence import ld_bound as ld_bound
 from .theory.equivalence import ld_implies_fp as ld_implies_fp

@@ -1,5 +1,6 @@
 import functools
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -36,3 +37,9 @@ def force(monkeypatch):
     from mcmc_barriers.measure import engines
 
     return lambda **options: monkeypatch.setattr(engines, "Engine", functools.partial(Engine, **options))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _interruptible():
+    """A shell ignores Ctrl-C for jobs in the background, and the tests of it would then never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -55,6 +55,16 @@ def interaction(energy: Any, first: Any, second: Any) -> Any:
     """What two disjoint proposals gain together beyond their separate gains."""
 
 
+@interface
+def transfer(energy: Any, parking: Any, walker: int, park: bool) -> Any:
+    """Copy all that it keeps about the state to or from a walker's parking, and return whether it could."""
+
+
+@implements(transfer)
+def _must_be_reset(energy: Any, parking: Any, walker: int, park: bool) -> Any:
+    return False
+
+
 @implements(is_quadratic)
 def _of_any_degree(energy: Any) -> Any:
     return False

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline
-from chains.energies import commit, gain, gains, interaction, is_quadratic, reset
+from chains.energies import commit, gain, gains, interaction, is_quadratic, reset, transfer
 from chains.lanes import WIDE, WIDTH, Lanes, convert, load, load_wide, prefetch, store, unpack, where
 from chains.moves import Swap, Swaps
+from chains.tempering import transfer_array
 
 _WORDS_IN_A_LINE = 8
 
@@ -66,6 +67,11 @@ def _gains(energy: Degrees, move: Swaps, row: int, at: int) -> Lanes:
     joined = np.uint16(energy.rows[leaving, at // WIDE] >> np.uint64(at % WIDE // WIDTH * WIDTH))
     degrees = _add(convert(load(energy.degrees, at), np.int32), joined, -1)
     return convert(degrees - energy.degrees[leaving], np.float64)
+
+
+@implements(transfer, Degrees)
+def _transfer(energy: Degrees, parking: Array, walker: int, park: bool) -> Any:
+    return transfer_array(energy.degrees, parking, walker, park)
 
 
 @implements(is_quadratic, Degrees)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline
-from chains.energies import commit, gain, gains, interaction, is_quadratic, reset
+from chains.energies import commit, gain, gains, interaction, is_quadratic, reset, transfer
 from chains.lanes import WIDE, Lanes, convert, load, load_wide, prefetch_wide, store
 from chains.moves import Flip, Flips, Swap, Swaps
+from chains.tempering import transfer_array
 
 _FETCH_DISTANCE = 1024
 _MOST_TO_GUESS = 2**25
@@ -128,6 +129,11 @@ def _swap_gains(energy: Fields, move: Swaps, row: int, at: int) -> Lanes:
     if len(energy.kind) == 2:
         fields -= convert(load(energy.slabs, leaving * energy.slabs.shape[1] + at), energy.fields.dtype)
     return convert(convert(fields, np.int64) - energy.fields[leaving], np.float64)
+
+
+@implements(transfer, Fields)
+def _transfer(energy: Fields, parking: Array, walker: int, park: bool) -> Any:
+    return len(energy.kind) > 1 and transfer_array(energy.fields, parking, walker, park)
 
 
 @implements(is_quadratic, Fields)

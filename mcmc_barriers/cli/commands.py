@@ -209,7 +209,7 @@ def main() -> None:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        sys.exit(cli(standalone_mode=False, prog_name="mcmc-barriers"))
+        sys.exit(cli(standalone_mode=False, prog_name="mcmc-barriers") or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(_BAD_INPUT)

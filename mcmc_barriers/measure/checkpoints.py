@@ -15,7 +15,7 @@ class Checkpoint(Record):
     """The arrays of each instance's `Runs`, the work of its start, and the levels of the watched runs."""
 
     start_work: Array = array("instance")
-    watched: Array = array("watched", "watch_step")
+    watched: Array = array("path", "watch_step")
     states: Array = array("instance", "replica", "slot")
     counts: Array = array("instance", "replica", "count")
     stopped: Array = array("instance", "replica")

@@ -53,12 +53,15 @@ def linear_test(instance: Instance) -> Decision:
 
 
 def counting_test(instance: Instance, threshold: float | None = None, level: float = 0.05) -> Decision:
-    """Section 6.2 of Bandeira et al.: count the columns whose score reaches a threshold, by default the paper's.
+    """Section 6.2 of Bandeira et al.: count the columns whose score reaches a threshold.
 
-    It answers planted if the null would give so many with a chance of at most `level`.
+    It answers planted if the null would give so many with a chance of at most `level`. The default
+    threshold sets the two laws of the count furthest apart, as the paper's does when n is large.
     """
     (model, scores, mean), level = _scores(instance), arguments.real("level", level, 0, 1)
-    best = mean + min(mean, math.sqrt(2 * math.log(model.k)))
+    trials = np.linspace(0, mean + 6, 600)
+    null, planted = model.n * ndtr(-trials), (model.n - model.k) * ndtr(-trials) + model.k * ndtr(mean - trials)
+    best = float(trials[(np.sqrt(planted) - np.sqrt(null)).argmax()])
     threshold = best if threshold is None else arguments.real("threshold", threshold)
     count = int((scores >= threshold).sum())
     chance = float(bdtrc(count - 1, model.n, ndtr(-threshold)))

@@ -109,5 +109,5 @@ class Ladders:
             changes,
             log.states.reshape(*shape, slots) if len(log.states) else log.states,
             _trips(by_walker, allowed[edge], allowed[-1 - edge]) / ladders,
-            runs.ladder[:, PASSAGES].sum() / ladders * (1 - skip / last) if rungs > 1 else math.inf,
+            int(runs.ladder[:, PASSAGES].sum()) / ladders * (1 - skip / last) if rungs > 1 else math.inf,
         )

@@ -13,8 +13,8 @@ from mcmc_barriers import arguments
 from mcmc_barriers.models.levels import log_sum
 from mcmc_barriers.models.regression import SparseRegression, require_regression
 from mcmc_barriers.results import text
-from mcmc_barriers.results.curves import Curves, require_grid
 from mcmc_barriers.results.records import Array, Result
+from mcmc_barriers.theory.curves import Curves, require_grid
 from mcmc_barriers.theory.regression_gap import low_degree_rate, scaling
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from scipy.special import entr, xlogy
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import MOST_SITES
 from mcmc_barriers.models.levels import log_sum, spin_levels
-from mcmc_barriers.results.curves import Curves, require_grid
+from mcmc_barriers.theory.curves import Curves, require_grid
 from mcmc_barriers.theory.kernels import OverlapKernel
 from mcmc_barriers.theory.series import Series
 

@@ -10,7 +10,7 @@ from scipy.special import gammaln
 from mcmc_barriers import arguments
 from mcmc_barriers.models.levels import SAME_OVERLAP, log_sum
 from mcmc_barriers.models.regression import SparseRegression, require_regression
-from mcmc_barriers.results.curves import Curves, require_grid
+from mcmc_barriers.theory.curves import Curves, require_grid
 
 
 def scaling(model: SparseRegression) -> tuple[float, float]:

@@ -10,7 +10,7 @@ SCRIPT = """
 import numpy as np
 from chains.randomness import derive_key, fill_uniform
 from chains.space import Space, _flip_subsets
-print(Space(np.ones(40, np.int8), True).draw(derive_key(0), np.array([20])).tolist())
+print(Space(np.ones(40, np.int8), True, 40).draw(derive_key(0), np.array([20])).tolist())
 print(sum(_flip_subsets.stats.cache_hits.values()))
 """
 

@@ -58,7 +58,11 @@ def read_table(path: Path, square: bool) -> Table:
     elif header is None and square and width > 1 and len(body) > 2:
         # A first row of names that are numbers, or that start with one label.
         labelled = not is_number(body[0].cells[0]) and is_number(body[1].cells[0])
-        if labelled or len(body) == width + 1 or (len(body) == width and not is_number(body[0].cells[0])):
+        if (
+            labelled
+            or (len(body) == width + 1 and is_number(body[1].cells[0]))
+            or (len(body) == width and not is_number(body[0].cells[0]))
+        ):
             header, body = body[0].cells, body[1:]
     width = max(width, len(header or ()))
     for line, cells in body:

@@ -10,6 +10,7 @@ from mcmc_barriers.cli.commands import cli, main
 
 PROBLEM = "sparse-pca --n 30 --k 4 --snr 5 --beta 1.5"
 SCANNED = "sparse-pca --n 30 --k 4 --snr 5 --target 0.5 --instances 8 --budget 3e8 --seed 0"
+REGRESSION, LINEAR = "sparse-regression --n 12 --k 3 --samples 5 --sigma 1", mb.SparseRegression(12, 3, 5, 1.0)
 SCAN = {"target": 0.5, "instances": 8, "budget": 3e8, "seed": 0}
 MODEL, CHAIN = mb.SparsePCA(30, 4, 5.0), mb.Metropolis(1.5)
 
@@ -54,6 +55,27 @@ def run(monkeypatch, capsys, tmp_path):
             f"scan {SCANNED} --betas 1 --also-n 40",
             lambda: mb.scan_sizes([MODEL, mb.SparsePCA(40, 4, 5.0)], beta=1, **SCAN),
         ),
+        (
+            "hit SparsePCA --n 30 --k 4 --k-chain 6 --snr 5 --bayes 0.3 --radius 2 --anneal-steps 500 --target 0.3 "
+            "--instances 2 --seed 0",
+            lambda: mb.hitting_times(
+                mb.SparsePCA(30, 4, 5.0, k_chain=6),
+                mb.Annealing(mb.Metropolis(1.5, 2), 500),
+                target=0.3,
+                instances=2,
+                seed=0,
+            ),
+        ),
+        (
+            "sample planted-subgraph --n 30 --k 4 --beta 1 --tempering --steps 1e4 --instance-seed 1 --null --seed 0",
+            lambda: mb.sample(
+                mb.PlantedSubgraph(30, 4).draw(1, null=True), mb.Tempering(mb.Metropolis(1)), steps=10**4, seed=0
+            ),
+        ),
+        (f"criteria {REGRESSION} --degrees 2,6", lambda: mb.criteria(LINEAR, [2, 6])),
+        (f"search {REGRESSION} --instance-seed 1 --seed 0", lambda: mb.search(LINEAR.draw(1), seed=0)),
+        (f"posterior {REGRESSION} --instance-seed 1 --seed 0", lambda: mb.posterior_mean(LINEAR.draw(1), seed=0)),
+        (f"mmse {REGRESSION} --instances 3 --seed 0", lambda: mb.mmse(LINEAR, instances=3, seed=0)),
         (f"exact {PROBLEM} --instance-seed 3", lambda: mb.exact(MODEL.draw(3), CHAIN)),
         (f"profile {PROBLEM} --instance-seed 3 --seed 1", lambda: mb.free_energy(MODEL.draw(3), CHAIN, seed=1)),
         (
@@ -68,6 +90,24 @@ def test_commands_give_what_the_library_gives(run, line, call, tmp_path):
     assert (tmp_path / "results/run.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(run("show results/run.nc --json --figure again.pdf")[1]) == expected.to_dict()
     assert (tmp_path / "again.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_own_data_give_their_best_state_by_name(run, tmp_path):
+    (tmp_path / "table.csv").write_text("Yield,a,b,c,d\n3,1,0,2,5\n1,0,7,1,1\n-1,1,1,-2,0\n")
+    problem = "sparse-regression --data table.csv --response yield --k 2 --sigma 1"
+    assert json.loads(run(f"search {problem} --json")[1])["best"]["names"] == ["a", "c"]
+    assert "its members    a, c" in run(f"hit {problem} --beta 0.1 --target-energy 0 --chains 2")[1]
+    assert "its overlap    0.5" in run(f"sample {problem} --beta 0.1 --steps 1000 --reference A,b --summary")[1]
+    assert "'z', which is not a site" in run(f"hit {problem} --beta 1 --target 1 --reference a,z")[2]
+
+
+def test_a_sweep_and_its_status(run, tmp_path):
+    study = 'measurement = "exact"\ninstances = 2\nchain.beta = 1\n[model]\nname = "rademacher-tensor"\nsnr = 1\nn = '
+    (tmp_path / "good.toml").write_text(study + "[5, 6]")
+    (tmp_path / "bad.toml").write_text(study + "[5, 60]")
+    assert [run(f"sweep {name}.toml --out grid")[0] for name in ("good", "bad")] == [0, 1]
+    assert {"sweep.csv", "sweep.nc", "sweep.png"} < {path.name for path in (tmp_path / "grid").iterdir()}
+    assert run("status grid")[1].split()[:6] == ["done", "2", "failed", "2", "left", "0"]
 
 
 def test_exact_prints_and_saves_what_was_asked(run):

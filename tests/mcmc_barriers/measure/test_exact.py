@@ -95,7 +95,7 @@ def test_the_law_lies_under_the_flux_bound_and_that_under_the_mass_bound(model, 
     well, target = sorted(data.draw(st.lists(st.sampled_from(list(sizes)), min_size=2, max_size=2, unique=True)))
     passage, times = model.levels.passage(well, target), np.append(np.arange(20), 10.0 ** np.arange(2, 25))
     flux = log_flux_rates(solved.log_probs, solved.log_flows, *passage).min()
-    assert flux <= log_mass_rates(solved.log_probs, *passage).min() + 1e-9
+    assert flux <= log_mass_rates(solved.log_probs, *passage, 1).min() + 1e-9
     assert (solved.hitting_cdf(times, target, mb.Well(well)) <= times * math.exp(flux) * (1 + 1e-8)).all()
 
 

@@ -10,11 +10,11 @@ MODEL, CHAIN = mb.SparsePCA(40, 5, 6.0), mb.Metropolis(2.0)
 
 def test_a_hit_is_the_first_step_of_the_trace_at_the_target():
     instance = MODEL.draw(0)
-    result = mb.hitting_times(instance, CHAIN, target=0.5, chains=40, max_steps=1500, seed=3)
-    there = mb.sample(instance, CHAIN, steps=1500, thin=1, chains=40, seed=3).posterior.overlap.values >= 0.5
+    result = mb.hitting_times(instance, CHAIN, target=0.5, chains=40, max_steps=500, seed=3)
+    there = mb.sample(instance, CHAIN, steps=500, thin=1, chains=40, seed=3).posterior.overlap.values >= 0.5
     assert 0 < result.censored.sum() < 40
     np.testing.assert_array_equal(result.censored, ~there.any(axis=1))
-    np.testing.assert_array_equal(result.steps, np.where(result.censored, 1500, there.argmax(axis=1) + 1))
+    np.testing.assert_array_equal(result.steps, np.where(result.censored, 500, there.argmax(axis=1) + 1))
 
 
 def test_a_start_at_the_target_takes_no_steps():

@@ -112,7 +112,7 @@ def test_a_hidden_period_is_reported():
 @pytest.mark.parametrize("beta", [1000, math.inf])
 def test_frozen_chains_are_stuck_and_never_climb(beta, start):
     trace = mb.sample(
-        mb.SparsePCA(60, 6, 40.0 * (start == "planted")).draw(0), mb.Metropolis(beta), steps=10**5, start=start, seed=0
+        mb.SparsePCA(60, 6, 40.0 * (start == "planted")).draw(1), mb.Metropolis(beta), steps=10**5, start=start, seed=0
     )
     assert trace.stuck.all()
     assert "stuck" in str(trace)

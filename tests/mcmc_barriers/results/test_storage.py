@@ -1,5 +1,7 @@
 import dataclasses
+import hashlib
 import json
+import tempfile
 from pathlib import Path
 
 import h5py
@@ -9,8 +11,23 @@ import pytest
 import xarray as xr
 
 import mcmc_barriers as mb
+from mcmc_barriers.results.archive import pack
 
 MODEL, CHAIN = mb.SparsePCA(30, 4, 5.0), mb.Metropolis(1.5)
+REGRESSION, FIXTURES = mb.SparseRegression(12, 3, 5, 1.0), Path(__file__).parent / "format_1"
+
+
+def named():
+    return MODEL.observe(MODEL.draw(0).data, names=[f"=site {at}" for at in range(30)])
+
+
+def sweep():
+    model = {"name": "sparse-pca", "n": 30, "k": 4, "snr": [2, 5], "signed": [False, True]}
+    study = {"measurement": "bounds", "model": model, "chain": {"beta": 1, "rule": ["glauber", "metropolis"]}}
+    with tempfile.TemporaryDirectory() as folder:
+        return mb.sweep(study | {"options": {"target": 1}}, folder)
+
+
 RESULTS = {
     "law": lambda: mb.overlap_law(mb.RademacherTensor(101, 1.0)),
     "potential": lambda: mb.annealed_potential(MODEL, 2),
@@ -32,6 +49,17 @@ RESULTS = {
     "scan": lambda: mb.scan(MODEL, betas=[0, 2, 30], target=1, instances=8, budget=3e8, seed=0),
     "size scan": lambda: mb.scan_sizes([MODEL, mb.SparsePCA(40, 4, 5.0)], beta=1, target=0.5, instances=8, seed=0),
     "comparison": lambda: mb.compare(MODEL, CHAIN, target=1, instances=5, max_steps=2000, seed=0),
+    "tempered trace": lambda: mb.sample(named(), mb.Tempering(CHAIN), steps=5000, draws=20, seed=0),
+    "search": lambda: mb.search(named(), budget=1e5, seed=0),
+    "posterior": lambda: mb.posterior_mean(REGRESSION.draw(0), seed=0),
+    "mmse": lambda: mb.mmse(REGRESSION, instances=3, seed=0),
+    "exact regression": lambda: mb.exact(REGRESSION.observe(REGRESSION.draw(0).data, REGRESSION.draw(0).signal), CHAIN),
+    "criteria": lambda: mb.criteria(REGRESSION),
+    "given criteria": lambda: mb.criteria(mb.biased_signs(50, 0.5, 0.2)),
+    "all or nothing": lambda: mb.all_or_nothing(REGRESSION, 3.0),
+    "ld bound": lambda: mb.ld_bound(mb.RademacherTensor(900, 3.0), CHAIN, 40),
+    "curves": mb.regression_phases,
+    "sweep": sweep,
 }
 
 
@@ -61,6 +89,14 @@ def test_every_result_saves_loads_prints_and_plots(name, tmp_path):
     figure.canvas.draw()
     assert all(axes.has_data() and axes.get_xlabel() for axes in figure.axes)
     plt.close(figure)
+
+
+@pytest.mark.parametrize("name", [*RESULTS, "cell"])
+def test_each_kind_of_file_of_format_1_opens_whole(name):
+    """These files were written once, and must never be written again."""
+    (path,) = FIXTURES.glob(f"{name.replace(' ', '_')}.*")
+    expected = json.loads((FIXTURES / "digests.json").read_text())[name]
+    assert hashlib.sha256(pack(mb.load(path), {})).hexdigest() == expected
 
 
 def test_large_counts_are_saved_exactly(tmp_path):

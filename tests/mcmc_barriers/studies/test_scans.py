@@ -65,7 +65,7 @@ def test_log_time_rises_with_the_barrier(seed):
         (lambda: mb.scan(MODEL, target=1, betas=2.0), "betas must be a list"),
         (lambda: mb.scan(MODEL, target=1, betas=[1, 1]), "two different"),
         (lambda: mb.scan(MODEL, target=1, betas=[1, math.inf]), "beta must be finite"),
-        (lambda: mb.scan(MODEL, target=1, betas=[1, 2], rule=mb.Metropolis(1)), "rule must be the class"),
+        (lambda: mb.scan(MODEL, target=1, betas=[1, 2], rule=mb.Metropolis(1)), "rule must make a chain"),
         (lambda: mb.scan_sizes([MODEL, MODEL], target=1, beta=1), "must differ"),
     ],
 )

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mcmc_barriers as mb
+
+MATRIX, NAMES = np.array([[1, 0.5, -2], [0.25, 1, 3], [4, 1e-3, 1]]), ("a", "b c", "é")
+CLEAN = ",a,b c,é\na,1,0.5,-2\nb c,0.25,1,3\né,4,1e-3,1\n"
+TABLE = "age,Y,dose\n1,10,2.5\n3,20,4\n5,30,6\n7,40,8\n"
+PATH = np.array([[0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 0]])
+
+
+def saved(folder, text, name="data.csv", encoding="utf-8"):
+    (path := folder / name).write_bytes(text.encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", " , ").replace("\n", "\r\n"),
+        "\ufeffCorrelations, 2020\n\n" + CLEAN + "\n,,,\nSource: a survey\n",
+        "# a comment\n" + CLEAN.replace("\n", ",,\n").replace("\nb", "\n,,,\nb"),
+        CLEAN[1:],
+        "name" + CLEAN,
+        '"a" "b c" "é"\n"a" 1 0.5 -2\n"b c" 0.25 1 3\n"é" 4 1e-3 1\n',
+        "a,b c,é\n1,0.5,-2\n0.25,1,3\n4,1e-3,1\n",
+        "a,1,0.5,-2\nb c,0.25,1,3\né,4,1e-3,1\n",
+        ",a,b c,é\nÉ,4,1e-3,1\nA,1,0.5,-2\nB.C,0.25,1,3\n",
+        ",a,b c,é\n0,1,0.5,-2\n1,0.25,1,3\n2,4,1e-3,1\n",
+    ],
+)
+def test_a_matrix_as_people_save_it(text, tmp_path):
+    found = mb.read_tensor(saved(tmp_path, text))
+    np.testing.assert_array_equal(found.data, MATRIX)
+    assert found.names == NAMES
+
+
+def test_excels_unicode_text(tmp_path):
+    assert mb.read_tensor(saved(tmp_path, CLEAN.replace(",", "\t"), encoding="utf-16")).names == NAMES
+
+
+@given(st.integers(2, 6), st.sampled_from(",;\t "), st.booleans(), st.booleans(), st.integers(0, 99))
+def test_numbers_as_names_are_told_from_data(tmp_path_factory, n, separator, header, index, seed):
+    import pandas as pd
+
+    values, path = np.random.default_rng(seed).standard_normal((n, n)), tmp_path_factory.mktemp("m") / "m.csv"
+    pd.DataFrame(values).to_csv(path, sep=separator, header=header, index=index)
+    np.testing.assert_array_equal(mb.read_tensor(path).data, values)
+
+
+@pytest.mark.parametrize("text", ["1\n2\n-3\n", "score\n1\n2\n-3\n", "1,2,-3\n", "x,y,z\n1,2,-3\n", "x,1\ny,2\nz,-3\n"])
+def test_a_vector(text, tmp_path):
+    found = mb.read_tensor(saved(tmp_path, text))
+    assert found.data.tolist() == [1, 2, -3]
+    assert found.names == (("x", "y", "z") if "x" in text else None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE,
+        "A trial\n" + TABLE.replace(",", ";").replace(".", ","),
+        ",age,Y,dose\n0,1,10,2.5\n1,3,20,4\n2,5,30,6\n3,7,40,8\n",
+        "who,age,Y,dose\nann,1,10,2.5\nbo,3,20,4\ncy,5,30,6\ndi,7,40,8\n",
+    ],
+)
+def test_a_regression_table(text, tmp_path):
+    (design, response), _, names = mb.read_regression(saved(tmp_path, text), "y")
+    assert (design.tolist(), response.tolist()) == ([[1, 2.5], [3, 4], [5, 6], [7, 8]], [10, 20, 30, 40])
+    assert names == ("age", "dose")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("c a path\np edge 4 3\nn 1 9\ne 1 2\ne 3 2\ne 3 4\n", "1234"),
+        ("P COL 4 6\r\nE 1 2\r\nE 2 1\r\nE 3 2\r\nE 2 3\r\nE 3 4\r\nE 4 3\r\n", "1234"),
+        ("e 1 2\ne 3 2\ne 3 4\n", "1234"),
+        ("1 2\n3\t2\n\n3  4\n4 4\n", "1234"),
+        ("# from zero\nu,v\n0,1\n2,1\n2,3\n", "0123"),
+        ("Source;Target\nc;b\na;b\nc;e\n", "abce"),
+        (",a,b,c,d\na,0,1,0,0\nb,1,0,1,0\nc,0,1,0,1\nd,0,0,1,0\n", "abcd"),
+    ],
+)
+def test_a_graph(text, names, tmp_path):
+    found = mb.read_graph(saved(tmp_path, text))
+    np.testing.assert_array_equal(found.data, PATH)
+    assert found.names == tuple(names)
+
+
+def test_numpy_files(tmp_path):
+    np.save(tmp_path / "y.npy", MATRIX)
+    np.savez(tmp_path / "y.npz", Y=MATRIX, signal=[0, 1, 1], names=NAMES)
+    np.savez(tmp_path / "r.npz", X=MATRIX[:2], y=[[1], [2]])
+    np.testing.assert_array_equal(mb.read_tensor(tmp_path / "y.npy").data, MATRIX)
+    instance = mb.SparsePCA(3, 2, 0).observe(*mb.read_tensor(tmp_path / "y.npz"))
+    assert (instance.names, instance.signal.tolist(), mb.search(instance).best.names) == (NAMES, [0, 1, 1], NAMES[1:])
+    assert mb.read_regression(tmp_path / "r.npz").data[1].tolist() == [1, 2]
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    with pytest.raises(ValueError, match="Python objects"):
+        mb.read_tensor(tmp_path / "objects.npy")
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (mb.read_tensor, "", "is empty"),
+        (mb.read_tensor, CLEAN.replace("0.25", "NA"), "line 3: column 'a' has 'NA'"),
+        (mb.read_tensor, CLEAN.replace("0.25", ""), "line 3: column 'a' is empty"),
+        (mb.read_tensor, CLEAN.replace(",-2", ""), "line 2: it has 3 cells"),
+        (mb.read_tensor, CLEAN.replace("\né", "\nz"), "different names"),
+        (mb.read_tensor, "a,a\n1,2\n3,4\n", "used 2 times"),
+        (mb.read_tensor, "1;1,000\n2,500;1\n", "decimals or thousands"),
+        (mb.read_tensor, "1,2\n3,4\n5,6\n7,8\n", "not square"),
+        (mb.read_regression, TABLE.replace("Y", "out"), "no single column named 'y'"),
+        (mb.read_regression, TABLE.replace("1,10,2.5", "NA,NA,2.5"), "line 2"),
+        (mb.read_regression, TABLE.replace("7,40,8", "7,,"), "line 5"),
+        (mb.read_regression, "id,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "not a sample"),
+        (mb.read_graph, "p edge 4 3\ne 1 2\ne 3 2\n", "cut short"),
+        (mb.read_graph, "p edge 3 2\ne 1 2\ne 3 4\n", "line 3: the graph has only 3"),
+        (mb.read_graph, "1 2\n2 3\n3\n", "line 3"),
+        (mb.read_graph, "".join(f"{at} {at + 1} 0.5\n" for at in range(9)), "line 1: an edge must be two"),
+    ],
+)
+def test_what_cannot_be_read_names_its_cause(read, text, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(saved(tmp_path, text))
