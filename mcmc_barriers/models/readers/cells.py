@@ -1,13 +1,13 @@
 """From a text file to rows of cells, and from cells to numbers."""
 
 import csv
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
 import numpy as np
 
 from mcmc_barriers.memory import require_memory
@@ -18,7 +18,8 @@ _SAMPLE_LINES = 60
 _BYTES_IN_MEMORY = 25
 """For each byte of a file, while it is held as cells."""
 _NUMBER = re.compile(r"[-+−]?((\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
-_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_COMMENT = re.compile(r"\s*([#%](\s|[#%]|$)|sep=.$)")
+_WITH_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 class Row(NamedTuple):
@@ -28,9 +29,8 @@ class Row(NamedTuple):
 
 def read_text(path: Path) -> str:
     require_memory(_BYTES_IN_MEMORY * path.stat().st_size, f"reading {path}", "save it as .npy")
-    if (decoded := charset_normalizer.from_path(path).best()) is None:
-        raise ValueError(f"{path} is not a text file; give CSV, TSV, an edge list, .npy or .npz")
-    return str(decoded)
+    content = path.read_bytes()
+    return content.decode(json.detect_encoding(content), "backslashreplace")
 
 
 def is_number(cell: str) -> bool:
@@ -56,7 +56,7 @@ def _separator(lines: Sequence[str]) -> str:
 def read_rows(path: Path) -> list[Row]:
     """The rows that have something in them, without comments or empty cells at their ends."""
     lines = enumerate(read_text(path).splitlines(), 1)
-    numbered = [(at, line) for at, line in lines if line.strip() and not line.lstrip().startswith(("#", "%", "sep="))]
+    numbered = [(at, line) for at, line in lines if line.strip() and not _COMMENT.match(line)]
     texts = [line for _, line in numbered]
     try:
         split = _split(texts, _separator(texts))
@@ -78,15 +78,15 @@ def to_numbers(path: Path, rows: Sequence[Row], columns: Sequence[str] | None = 
     """Rows of equal length. A comma is a decimal mark only where the table shows that it must be."""
     with_commas = [cell for row in rows for cell in row.cells if "," in cell]
     decimal_commas = bool(with_commas) and not any("." in cell for row in rows for cell in row.cells)
-    if decimal_commas and all(map(_MAY_BE_THOUSANDS.fullmatch, with_commas)):
+    if decimal_commas and all(map(_WITH_THOUSANDS.fullmatch, with_commas)):
         raise ValueError(f"{path}: the comma in {with_commas[0]!r} may mark decimals or thousands; use a decimal point")
     values = np.empty((len(rows), len(rows[0].cells)))
     for out, (line, cells) in zip(values, rows, strict=True):
         for at, cell in enumerate(cells):
+            if "," in cell and (decimal_commas or _WITH_THOUSANDS.fullmatch(cell)):
+                cell = cell.replace(",", "." * decimal_commas)
             try:
-                out[at] = float(
-                    (cell.replace(",", ".") if decimal_commas else cell).replace("−", "-").replace("_", "x")
-                )
+                out[at] = np.nan if "_" in cell else float(cell.replace("−", "-"))
             except ValueError:
                 out[at] = np.nan
         if not (finite := np.isfinite(out)).all():

@@ -1,6 +1,7 @@
 """Edge lists: DIMACS, and bare pairs of numbers or names."""
 
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -84,4 +85,8 @@ def read_pairs(path: Path, rows: list[Row]) -> Graph:
     if not pairs:
         raise ValueError(f"{path} has no edges")
     labels, places = np.unique([row.cells for row in pairs], return_inverse=True)
+    spellings: dict[str, str] = {}
+    for label in labels.tolist():
+        if (other := spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)) != label:
+            raise ValueError(f"{path}: {other!r} and {label!r} may be one vertex; spell them alike, or further apart")
     return _graph(path, places.reshape(-1, 2), labels.tolist())

@@ -47,7 +47,9 @@ def read_table(path: Path, square: bool) -> Table:
     ):
         raise ValueError(f"{path} has no rows of numbers")
     first, last = numeric[0], numeric[-1]
-    while last + 1 < len(rows) and any(map(is_number, rows[last + 1].cells[1:])):
+    while last + 1 < len(rows) and (
+        any(map(is_number, rows[last + 1].cells)) or len(rows[last + 1].cells) == width > 1
+    ):
         last += 1
     while first and any(map(is_number, rows[first - 1].cells[1:])) and len(rows[first - 1].cells) >= width - 1:
         first -= 1

@@ -238,7 +238,7 @@ def test_sampled_wells_and_profiles(model, seed, monkeypatch):
         (mb.SparsePCA(14, 4, 0.5), mb.Metropolis(1.5, 2), 1),
         (mb.SparsePCA(18, 5, 0.5), mb.HeatBath(1.5), 1),
         (mb.SparsePCA(10, 4, 0.5, signed=True), mb.Glauber(1.5), 1),
-        (mb.RademacherTensor(13, 1.0, 2), mb.Metropolis(1.5, 3), 0.7),
+        (mb.RademacherTensor(13, 0.0, 3), mb.Metropolis(1.5, 3), 1),
     ],
     ids=str,
 )

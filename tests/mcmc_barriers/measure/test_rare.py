@@ -5,6 +5,7 @@ import pytest
 
 import mcmc_barriers as mb
 from mcmc_barriers.measure.rare import rare_hitting
+from mcmc_barriers.theory.birth_death import log_mean_passage
 from tests import oracle
 
 
@@ -86,17 +87,20 @@ def test_the_result_does_not_depend_on_the_workers(no_direct_runs):
 @pytest.mark.parametrize(
     ("snr", "order", "beta", "instance_seed", "target"),
     [
-        (4.4065, 3, 17.8, 182712, 0.5),
-        (4.186, 3, 20.5, 198825, 1),
-        (3.22, 3, 21.5, 903115, 1),
-        (4.249, 4, 24.0, 191743, 1),
-        (1.85, 3, 8.7, 829918, 0.5),
-        (1.988, 4, 7.5, 637355, 1),
+        (4.75, 3, 10.7, 55615, 1),
+        (4.66, 3, 9.2, 44080, 0.5),
+        (1.77, 3, 12.9, 95642, 0.5),
+        (2.74, 3, 10.5, 46116, 0.5),
+        (1.25, 3, 12.3, 14112, 0.5),
+        (4.41, 4, 13.0, 47904, 0.5),
     ],
 )
 def test_a_rare_deep_trap_is_counted_or_reported(snr, order, beta, instance_seed, target, seed):
     # Most of each mean comes from one deep state, which few runs fall into or which is cut off from its own level.
-    instance, chain, start = mb.RademacherTensor(11, snr, order).draw(instance_seed), mb.Metropolis(beta), mb.Well(0.1)
+    instance, chain, start = mb.RademacherTensor(10, snr, order).draw(instance_seed), mb.Metropolis(beta), mb.Well(0.1)
     result = mb.rare_hitting_time(instance, chain, target=target, start=start, accuracy=0.1, budget=2e9, seed=seed)
-    expected = math.log(mb.exact(instance, chain).mean_hitting_time(target, start))
+    expected = math.log((solved := mb.exact(instance, chain)).mean_hitting_time(target, start))
+    assert expected > 4 + log_mean_passage(
+        solved.log_probs, solved.log_flows, *instance.model.levels.passage(0.1, target)
+    )
     assert not result.reliable or abs(result.log_mean - expected) < 5 * result.stderr

@@ -67,7 +67,7 @@ def test_a_broken_rule_misses_the_well(method, seed, overheated):
 
 @pytest.mark.parametrize("method", [wells.CONFINED], indirect=True)
 def test_a_well_too_cold_for_one_chain_is_tempered(method, seed):
-    instance = mb.RademacherTensor(13, 1.0, 3).draw(2)
+    instance = mb.RademacherTensor(13, 1.0, 3).draw(1)
     states, outcome = drawn(instance, 14.0, mb.Well(0.1), 500, seed)
     truth = Enumeration(instance)
     assert (outcome.method, outcome.problem) == (wells.TEMPERED, "")

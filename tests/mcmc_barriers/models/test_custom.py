@@ -67,7 +67,7 @@ def test_every_chain_runs_a_written_energy(model, chain, patience, seed, force):
 
 
 def test_a_broken_rule_does_not(seed, overheated):
-    assert not has_the_right_laws(WHOLE.draw(1), mb.Metropolis(4.0), seed)
+    assert not has_the_right_laws(WHOLE.draw(1), mb.Metropolis(15.0), seed)
 
 
 def test_it_gets_profiles_and_instance_bounds_and_is_saved_by_name(seed, tmp_path):

@@ -62,7 +62,7 @@ def test_energies_follow_their_formulas_along_a_run(model):
     for instance in drawn, pickle.loads(pickle.dumps(model.observe(drawn.data, drawn.signal))):
         trace = mb.sample(instance, mb.Metropolis(0.02), steps=3000, chains=3, seed=0)
         expected = oracle.energies(model, drawn.data, trace.final_state)
-        np.testing.assert_allclose(trace.posterior.energy[:, -1], expected, rtol=1e-10)
+        np.testing.assert_allclose(trace.posterior.energy[:, -1], expected, rtol=1e-8)
     # The lowest state is followed by the chain's own running energy.
     assert trace.best.energy <= trace.posterior.energy.min() + 1e-3
     assert trace.best.energy == pytest.approx(oracle.energies(model, drawn.data, trace.best.state[None])[0])

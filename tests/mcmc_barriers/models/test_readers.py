@@ -124,6 +124,8 @@ def test_numpy_files(tmp_path):
         (mb.read_graph, "p edge 4 3\ne 1 2\ne 3 2\n", "cut short"),
         (mb.read_graph, "p edge 3 2\ne 1 2\ne 3 4\n", "line 3: the graph has only 3"),
         (mb.read_graph, "1 2\n2 3\n3\n", "line 3"),
+        (mb.read_graph, "ann bo\nbo cy\ncy Ann\n", "may be one vertex"),
+        (mb.read_regression, TABLE.replace("\n1,", "\n#DIV/0!,"), "line 2: column 'age' has '#DIV/0!'"),
         (mb.read_graph, "".join(f"{at} {at + 1} 0.5\n" for at in range(9)), "line 1: an edge must be two"),
     ],
 )

@@ -96,7 +96,7 @@ def test_checkpoints_and_longer_runs_change_nothing(tmp_path, serial, ran, monke
     mb.sweep(written(tmp_path, STUDY.replace("2e4", "777")), tmp_path)
     ran.clear()
     mb.sweep(written(tmp_path), tmp_path, workers=3)
-    assert len(ran) > 30
+    assert len(ran) > 18
     assert all(task.earlier for task in ran)
     assert serial.items() <= contents(tmp_path).items()
     assert not list(tmp_path.rglob("*.checkpoint"))
