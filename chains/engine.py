@@ -49,7 +49,7 @@ class Engine:
         self.replicas, coldest = self.schedule.replicas, float(self.betas.max())
         self.dtype, self.scale, self._tie, self._slack = landscape.precision(np.inf if precise else coldest)
         self._units_per_energy = self.scale / landscape.unit
-        self._needs = Needs(coldest, auxiliary or fine or radius > 1 or bath or self.replicas > 1, radius, bath, method)
+        self._needs = Needs(coldest, auxiliary or fine or bath or self.replicas > 1, radius, bath, method)
         self._methods = landscape.methods(self.dtype, self._needs)
         self._prices = np.array([step_prices(one, landscape.space, self._needs) for one in self._methods])
         proposal, jump = self._prices[self._prices[:, JUMPS].argmin(), [PROPOSALS, JUMPS]]
@@ -169,7 +169,7 @@ class Engine:
 
     def _run(self, runs: Runs, span: range, job: Job, rules: Rules, log: Log, pool: Pool) -> None:
         landscape = self.landscape
-        move = landscape.space.new_move(self._auxiliary)
+        move = landscape.space.new_move(self._auxiliary, 1 + self._needs.radius)
         step = new_step(landscape.space, self._needs.radius, self._needs.bath)
         cursor, tally = aligned_zeros(STEPS + 1, np.int64), aligned_zeros(RESETS + 1, np.int64)
         cursor[CHAIN], allowance, running = span.start, FIRST_CHUNK if len(self._methods) > 1 else CHUNK, None

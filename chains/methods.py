@@ -105,10 +105,11 @@ def _all_methods(tensor: Tensor, dtype: Any, needs: Needs) -> dict[str, Method]:
     space = tensor.space
     found = [_fields(tensor, dtype, halved=False)] if space.spins or tensor.order <= 2 else []
     narrow = isinstance(tensor, DrawnTensor) and dtype == np.int16 and not needs.fine and bool(found)
+    narrow &= needs.radius == 1 or tensor.order == 2
     if (
         narrow
         and space.n in SITES.get(tensor.order, ())
-        and needs.beta * margin(space, tensor.order) / tensor.scale(dtype)
+        and needs.beta * needs.radius * margin(space, tensor.order) / tensor.scale(dtype)
         < min(_WIDEST_MARGIN, space.n / _SITES_FOR_A_MARGIN)
     ):
         found.append(_fields(tensor, dtype, halved=True))

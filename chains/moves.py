@@ -70,12 +70,12 @@ Move = Flips | Swaps
 Proposal = Flip | Swap
 
 
-def flips(planted: Array) -> Flips:
-    return Flips(aligned_zeros(len(planted), np.int8), planted, aligned_zeros(BLOCK + 1, np.uint32))
+def flips(planted: Array, room: int) -> Flips:
+    return Flips(aligned_zeros(len(planted), np.int8), planted, aligned_zeros(room, np.uint32))
 
 
-def swaps(worth: Array, planted_sites: Array, size: int, wrong: int, twin: int, boosted: bool) -> Swaps:
-    buffers = (aligned_zeros(length, np.uint32) for length in (len(worth), BLOCK, BLOCK + WIDTH, BLOCK))
+def swaps(worth: Array, planted_sites: Array, size: int, wrong: int, twin: int, boosted: bool, room: int) -> Swaps:
+    buffers = (aligned_zeros(length, np.uint32) for length in (len(worth), room, room, room))
     return Swaps(aligned_zeros(size, np.int32), worth, planted_sites, wrong, twin, boosted, *buffers)
 
 

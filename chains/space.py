@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, inline, kernel
-from chains.moves import Move, flips, swaps
+from chains.lanes import WIDTH
+from chains.moves import BLOCK, Move, flips, swaps
 from chains.randomness import Key, below, chain_key, random_bits
 
 
@@ -115,11 +116,13 @@ class Space:
         """The log of how much likelier a boosted move is to bring in a planted site than another."""
         return 0.0 if self.spins else math.log1p(self.free_sites / len(self.planted_sites))
 
-    def new_move(self, boosted: bool) -> Move:
+    def new_move(self, boosted: bool, blocks: int) -> Move:
+        """With room for this many blocks of proposals, and for a look past their end."""
+        room = blocks * BLOCK + WIDTH
         if self.spins:
-            return flips(self._worth)
+            return flips(self._worth, room)
         wrong = self.most_shared + 1 if self.signed else 1
-        return swaps(self._worth, self.planted_sites, self.slots, wrong, int(self.signed), boosted)
+        return swaps(self._worth, self.planted_sites, self.slots, wrong, int(self.signed), boosted, room)
 
     def compact(self, states: Array) -> Array:
         """Rows of the planted vector's length in the form that moves use."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chains.compiled import Array, aligned_zeros, implements, inline, interface
+from chains.compiled import Array, aligned_zeros, implements, inline, interface, subroutine
 from chains.energies import commit, correction, foresee, gain, interaction, is_quadratic, survey
 from chains.jumps import NEVER, pick_site, plan_jump, row_costs
 from chains.lanes import WIDTH, Lanes, convert, count_from, least, load, padded, repeat, store, total, where
@@ -66,9 +66,17 @@ def jump(step: Step, move: Move, energy: Any, rules: Rules, rung: int, matches: 
     """Prepare the next accepted move and give its step; or -1 if this energy cannot."""
 
 
-@implements(prepare_steps)
-def _keep_seeds(step: Several | Bath, move: Move, at: int, bits: Lanes) -> None:
+@implements(prepare_steps, Bath)
+def _keep_seeds(step: Bath, move: Move, at: int, bits: Lanes) -> None:
     store(step.seeds, at, bits)
+
+
+@implements(prepare_steps, Several)
+def _prepare_parts(step: Several, move: Move, at: int, bits: Lanes) -> None:
+    """Each part has a block of its own. The first block is kept for parts that are drawn again or forced."""
+    store(step.seeds, at, bits)
+    for part in range(1, len(step.parts) + 1):
+        prepare(move, part * BLOCK + at, random_bits(Key(np.uint64(part), np.uint64(0)), bits))
 
 
 @implements(jump)
@@ -109,15 +117,21 @@ def _try_one(step: Single, move: Move, energy: Any, rules: Rules, rung: int, mat
     return False, 0, 0
 
 
+@subroutine
+def _prepare_again(move: Move, seed: Any, tries: int) -> None:
+    prepare(move, 0, random_bits(Key(seed, seed), count_from(np.uint64(tries * WIDTH))))
+
+
 @inline
-def _choose_parts(step: Several, move: Move, seed: Any) -> Any:
-    """Uniform disjoint moves, by skipping those that clash. Give how many, and their climb."""
-    parts, count = step.parts, 1 + np.int64(below(seed, len(step.parts)))
-    found = drawn = climb = 0
+def _choose_parts(step: Several, move: Move, at: Any) -> Any:
+    """Uniform disjoint moves, by drawing again those that clash. Give how many, and their climb."""
+    parts, count = step.parts, 1 + np.int64(below(step.seeds[at], len(step.parts)))
+    found, again, climb, clashes = 0, 0, 0, False
     while found < count:
-        if drawn % WIDTH == 0:
-            prepare(move, 0, random_bits(Key(seed, seed), count_from(np.uint64(drawn))))
-        part, drawn = propose(move, np.uint64(drawn % WIDTH), np.uint64(0)), drawn + 1
+        if clashes:
+            _prepare_again(move, step.seeds[at], again)
+            again += 1
+        part = propose(move, np.uint64(0 if clashes else (found + 1) * BLOCK + np.int64(at)), np.uint64(0))
         parts[found, 0], parts[found, 1], parts[found, 2], parts[found, 3] = place(move, part)
         clashes = False
         for earlier in range(found):
@@ -131,7 +145,7 @@ def _choose_parts(step: Several, move: Move, seed: Any) -> Any:
 def _try_several(
     step: Several, move: Move, energy: Any, rules: Rules, rung: int, matches: Any, at: Any, ahead: Any
 ) -> Any:
-    parts, (count, climb) = step.parts, _choose_parts(step, move, step.seeds[at])
+    parts, (count, climb) = step.parts, _choose_parts(step, move, at)
     change = made = 0
     for index in range(count):
         part = proposal_at(move, parts[index, 0], parts[index, 1])
@@ -144,7 +158,10 @@ def _try_several(
             commit(energy, part)
             apply(move, part)
             made += 1
-    accepted = change > _needed(step, rules, rung, matches, climb, at)
+    slack = excess = change - _needed(step, rules, rung, matches, climb, at)
+    for index in range(count if is_quadratic(energy) else 0):
+        excess += correction(energy, move, proposal_at(move, parts[index, 0], parts[index, 1]), slack / count)
+    accepted = excess > 0
     for index in range(made if accepted else 0, count if accepted else made):
         part = proposal_at(move, parts[index, 0], parts[index, 1 if accepted else 2])
         commit(energy, part)

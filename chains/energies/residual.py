@@ -14,6 +14,7 @@ from chains.lanes import WIDTH, Lanes, convert, fma, load, prefetch, repeat, sto
 from chains.moves import Swap, Swaps
 
 _BYTES_AHEAD = 4096
+_ROW, _LEVEL, _TRIED, _LEAVING, _ENTERING = range(5)
 
 
 class Residual(NamedTuple):
@@ -23,8 +24,10 @@ class Residual(NamedTuple):
     scale: float
     alone: Array
     """What each site would take off the squared residual of the empty support."""
-    residual: Array
-    level: Array
+    residuals: Array
+    """The state's, and that of the latest proposal."""
+    held: Array
+    """Which of those is the state's; its value; and the latest proposal's value and sites."""
     surveyed: Array
     """The member that each row of `products` belongs to."""
     products: Array
@@ -34,8 +37,8 @@ class Residual(NamedTuple):
         """A copy for one thread, which shares the data."""
         size = len(self.surveyed)
         return self._replace(
-            residual=aligned_zeros(len(self.response), np.float64),
-            level=aligned_zeros(1, np.int64),
+            residuals=aligned_zeros((2, len(self.response)), np.float64),
+            held=aligned_zeros(_ENTERING + 1, np.int64),
             surveyed=np.full(size, -1, np.int32),
             products=aligned_zeros((size + 1, len(self.alone)), np.float64),
         )
@@ -75,23 +78,11 @@ def fill_alone(columns: Array, response: Array, out: Array) -> None:
         out[site] = total(sums)
 
 
-@inline
-def _level_after(energy: Residual, proposal: Swap, keep: bool) -> Any:
-    squares, columns = repeat(0.0), energy.columns
-    for at in range(0, len(energy.residual), WIDTH):
-        change = _column(columns, proposal.leaving, at) - _column(columns, proposal.entering, at)
-        left = load(energy.residual, at) + convert(change, np.float64)
-        if keep:
-            store(energy.residual, at, left)
-        squares = fma(left, left, squares)
-    return -np.int64(total(squares) * energy.scale)
-
-
 @implements(reset, Residual)
 def _reset(energy: Residual, move: Swaps) -> Any:
-    squares = _fill_residual(energy.columns, energy.response, move.state, energy.residual)
-    energy.level[0] = -np.int64(squares * energy.scale)
-    return energy.level[0]
+    squares, held = _fill_residual(energy.columns, energy.response, move.state, energy.residuals[0]), energy.held
+    held[_ROW], held[_LEVEL], held[_LEAVING] = 0, -np.int64(squares * energy.scale), -1
+    return held[_LEVEL]
 
 
 @implements(foresee, Residual)
@@ -104,12 +95,27 @@ def _foresee(energy: Residual, move: Swaps, proposal: Swap, at: Any) -> None:
 
 @implements(gain, Residual)
 def _gain(energy: Residual, proposal: Swap) -> Any:
-    return _level_after(energy, proposal, False) - energy.level[0]
+    squares, columns, held = repeat(0.0), energy.columns, energy.held
+    now, tried = energy.residuals[held[_ROW]], energy.residuals[1 - held[_ROW]]
+    for at in range(0, len(now), WIDTH):
+        change = _column(columns, proposal.leaving, at) - _column(columns, proposal.entering, at)
+        left = load(now, at) + convert(change, np.float64)
+        store(tried, at, left)
+        squares = fma(left, left, squares)
+    held[_TRIED], held[_LEAVING], held[_ENTERING] = (
+        -np.int64(total(squares) * energy.scale),
+        proposal.leaving,
+        proposal.entering,
+    )
+    return held[_TRIED] - held[_LEVEL]
 
 
 @implements(commit, Residual)
 def _commit(energy: Residual, proposal: Swap) -> None:
-    energy.level[0] = _level_after(energy, proposal, True)
+    held = energy.held
+    if held[_LEAVING] != proposal.leaving or held[_ENTERING] != proposal.entering:
+        gain(energy, proposal)
+    held[_ROW], held[_LEVEL], held[_LEAVING] = 1 - held[_ROW], held[_TRIED], -1
 
 
 @subroutine

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline, subroutine
-from chains.energies import commit, correction, gain, gains, reset, survey
+from chains.energies import commit, correction, gain, gains, interaction, is_quadratic, reset, survey
 from chains.energies.fields import Fields, follow_site
 from chains.lanes import WIDE, Lanes, convert, load_wide, total, unpack, where
 from chains.moves import Flip, Flips, Swap, Swaps
@@ -144,3 +144,13 @@ def _survey_support(energy: Split, move: Swaps) -> Any:
 @implements(gains, Split)
 def _gains(energy: Split, move: Any, row: int, at: int) -> Lanes:
     return gains(energy.high, move, row, at) * _BYTE + gains(energy.low, move, row, at)
+
+
+@implements(is_quadratic, Split)
+def _is_quadratic(energy: Split) -> Any:
+    return is_quadratic(energy.high)
+
+
+@implements(interaction, Split)
+def _interaction(energy: Split, first: Any, second: Any) -> Any:
+    return _BYTE * interaction(energy.high, first, second) + interaction(energy.low, first, second)

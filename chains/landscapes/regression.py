@@ -92,7 +92,7 @@ class Regression(Landscape):
         near = 0.04 * columns.strides[0]
         far = near * (1.5 if columns.nbytes > NEAR_BYTES else 1)
         refresh = space.n * (3 + far + 0.2 * space.slots)
-        prices = np.array([10 + far, 10 + near + refresh * needs.bath, jump_price(space) + refresh, self.reading_work])
+        prices = np.array([10 + far, 10 + refresh * needs.bath, jump_price(space) + refresh, self.reading_work])
         return [Method("residual", prices, space.n * far, 8 * space.n, 8 * space.n * (space.slots + 1), self._build)]
 
     def values(self, states: Array, check: Callable[[], None] = lambda: None) -> Array:

@@ -17,7 +17,7 @@ def run(quick: bool, folder: Path) -> Figure:
         study["instances"], study["options"]["max_steps"], study["model"]["snr"] = 1, 2e4, [15, 21]
     found = mb.sweep(study, folder).dataset
     snr, beta, censored = found["snr"].values, found["beta"].values, np.isnan(found["median"].values)
-    medians = np.fmax(found["median"], found["median_low"]).values
+    medians = np.fmax(found["median"], found["median_low"]).values.clip(1)
     times = [
         [mb.log_annealed_time(mb.SparsePCA(200, 10, s), mb.Metropolis(b), well=0.01, target=0.5) for b in beta]
         for s in snr

@@ -22,6 +22,10 @@ class Estimate(Record):
     high: float
     note: str = ""
 
+    def __post_init__(self) -> None:
+        for name in "value", "low", "high":
+            object.__setattr__(self, name, float(getattr(self, name)))
+
     def __repr__(self) -> str:
         return str(self)
 

@@ -72,6 +72,15 @@ def test_high_bytes_with_corrections_decide_as_the_whole_couplings_do(model, pat
     assert (halves.tracked != whole.tracked).any()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [mb.SparsePCA(600, 20, 2.0), mb.RademacherTensor(600, 2.0, 2)], ids=str)
+def test_high_bytes_decide_several_moves_alike_too(model):
+    halves, whole = (
+        run(model.draw(0), 1 + 5 * model.spins, [10**5], method=name, radius=3)[2] for name in ("split", "fields")
+    )
+    np.testing.assert_array_equal(halves.states, whole.states)
+
+
 @pytest.mark.parametrize("order", [2, 3, 4])
 def test_spins_with_unstored_couplings_give_the_same_chain(order):
     instance, steps = mb.RademacherTensor(19, 2.0, order).draw(0), np.arange(1, 30) * 200
