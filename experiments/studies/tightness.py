@@ -35,31 +35,30 @@ def truth(report: Any) -> Any:
 
 
 def run(quick: bool, folder: Path) -> Figure:
-    figure, axes = panels(1, 3, sharey=True)
-    for panel, (title, family) in zip(axes, FAMILIES.items(), strict=True):
+    figure, axes = panels(2, 3, sharey="row", sharex="col")
+    for panel, gaps, (title, family) in zip(axes[:3], axes[3:], FAMILIES.items(), strict=True):
         reports, sizes = [], [model.n for model, _ in family[: 2 if quick else None]]
         for model, beta in family[: len(sizes)]:
             options = {"target": 0.5, "budget": 1e9 if quick else 1.2e11, "max_steps": 10**6, "seed": 0}
             reports.append(report := mb.compare(model.draw(0), mb.Metropolis(beta), **options))
             medians = {bound.name: round(bound.log_median / DECADE, 1) for bound in report.bounds}
             print(model, "log10 mean", truth(report), "least log10 medians", medians, flush=True)
-        for name, (colour, dashes) in BOUNDS.items():
-            logs = np.array(
-                [{one.name: one.log_median for one in report.bounds}.get(name, np.nan) for report in reports]
-            )
-            label = f"{name}: least median" + ", vacuous" * (name == "FP bound" and not (logs >= 0).any())
-            panel.plot(
-                sizes,
-                np.where(logs >= 0, logs / DECADE, np.nan),
-                ls=dashes,
-                marker="_",
-                color=COLOURS[colour],
-                label=label,
-            )
-        panel.plot(
-            sizes, [one.theory.log_annealed_time / DECADE for one in reports], "k", lw=0.7, label="annealed estimate"
-        )
-        points(panel, sizes, list(map(truth, reports)), 0, "mean: exact, simulated or rare-event", "")
-        panel.set(title=title, xlabel="n", xscale="log")
-    axes[0].set_ylabel("log₁₀ of the steps from the well to overlap 0.5")
-    return legend_below(figure)
+        means = list(map(truth, reports))
+        lines = {"annealed estimate of the mean": ([one.theory.log_annealed_time for one in reports], 6, "-")}
+        for name, style in BOUNDS.items():
+            logs = [{one.name: one.log_median for one in report.bounds}.get(name, np.nan) for report in reports]
+            lines[f"{name}: least median"] = np.maximum(logs, 0), *style
+        for label, (logs, colour, dashes) in lines.items():
+            decades, look = np.divide(logs, DECADE), {"ls": dashes, "color": COLOURS[colour], "lw": 1.2}
+            panel.plot(sizes, decades, label=label, **look)
+            if not label.startswith("FP"):
+                gaps.plot(sizes, [mean.value for mean in means] - decades, marker=".", **look)
+        points(panel, sizes, means, 0, "mean time: exact, simulated or rare-event", "")
+        gaps.fill_between(sizes, *np.transpose([(one.low - one.value, one.high - one.value) for one in means]), lw=0.5)
+        panel.set(title=title, xscale="log")
+        gaps.set_xticks(sizes, map(str, sizes))
+        gaps.set(xlabel="n")
+        gaps.minorticks_off()
+    axes[0].set_ylabel("log₁₀ steps from the well to overlap 0.5")
+    axes[3].set_ylabel("powers of ten under the mean time")
+    return legend_below(figure, 3)

@@ -27,13 +27,24 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class _ShownOnce(Figure):
+    """A notebook shows a cell's value, and then every open figure. So one that is a value closes itself."""
+
+    def _repr_html_(self) -> Any:
+        if "inline" in plt.get_backend():
+            plt.close(self)
+        return super()._repr_html_()
+
+
 def grid(title: str, *panels: Callable[[Axes], object]) -> Figure:
     """A figure with one lettered panel for each drawing function, two to a row."""
     columns = min(len(panels), 2)
     rows = -(-len(panels) // columns)
     with plt.rc_context(_STYLE):
         size = (8.4 if columns > 1 else 5.6), 2.9 * rows + 1
-        figure, cells = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+        figure, cells = plt.subplots(
+            rows, columns, figsize=size, layout="constrained", squeeze=False, FigureClass=_ShownOnce
+        )
         for letter, axes, draw in zip(string.ascii_lowercase, cells.flat, panels, strict=False):
             draw(axes)
             if len(panels) > 1:

@@ -99,7 +99,7 @@ class TemperatureScan(Result):
             )
             time += " *" * (not point.measured.start.equilibrated)
             cells = (f"{one.value:.2g} ± {(one.high - one.low) / 2:.1g}" for one in traced)
-            rows.append((f"{beta:.4g}", time, f"{point.theory.barrier:.3g}", *cells))
+            rows.append((f"{beta:.4g}", time, f"{point.theory.barrier:.3g}".replace("nan", "none"), *cells))
         setting = [("start", first.start.description), first.setting_rows()[1], ("seed", str(self.seed))]
         notes = [
             "* start not equilibrated" * any(not point.measured.start.equilibrated for point in self.points),
