@@ -35,9 +35,9 @@ def whole(name: str, value: object, least: int = 1, most: int = MOST_STEPS) -> i
 
 def _within(name: str, number: float, least: float, most: float) -> None:
     if number < least:
-        raise ValueError(f"{name} must be at least {least:.19g}, not {number}")
+        raise ValueError(f"{name} must be at least {least:,}, not {number}")
     if number > most:
-        raise ValueError(f"{name} must be at most {most:.19g}, not {number}")
+        raise ValueError(f"{name} must be at most {most:,}, not {number}")
 
 
 def flag(name: str, value: object) -> bool:

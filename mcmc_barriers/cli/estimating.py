@@ -54,7 +54,9 @@ def posterior(**options: Any) -> None:
     Example:
       mcmc-barriers posterior sparse-regression --data table.csv --response y --k 3 --sigma 1
     """
-    instance, output = shared.take_instance(options), Output(options)
+    snr, instance, output = options["snr"], shared.take_instance(options), Output(options)
+    if snr is None and hasattr(instance.model, "snr"):
+        raise ValueError("the posterior depends on --snr")
     output.emit(mb.posterior_mean(instance, **options))
 
 

@@ -24,7 +24,11 @@ def save_figure(result: Any, path: Path, overwrite: bool) -> None:
     from mcmc_barriers.results.files import replacing
 
     pyplot.switch_backend("agg")
-    figure = result.plot()
+    try:
+        figure = result.plot()
+    except ValueError as error:
+        click.echo(f"No figure: {error}", err=True)
+        return
     with replacing(path, overwrite) as temporary:
         figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=DOTS_PER_INCH)
     pyplot.close(figure)

@@ -13,7 +13,7 @@ _MOST_SITES = 60
 
 def descent(axes: Axes, search: Any) -> None:
     if not search.exact:
-        axes.step(search.steps[1:], search.history[1:], where="post", color=BLUE, lw=0.8, alpha=0.7)
+        axes.step(search.steps[1:], search.history[1:], where="post", color=BLUE, lw=0.8, alpha=0.7, marker=".")
         axes.lines[0].set_label("independent ladders")
     axes.axhline(search.energy, color="black", ls="--", lw=1, label="lowest of all" if search.exact else "lowest found")
     if search.signal_energy is not None:

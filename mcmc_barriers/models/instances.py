@@ -17,7 +17,7 @@ from mcmc_barriers.models.contents.arrays import numbers, read_only
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
 
-NEEDS_SIGNAL = "needs the planted state or a reference: pass signal= to observe"
+NEEDS_SIGNAL = "needs the planted state or a reference: signal= in observe, or --reference with --data"
 
 
 def require_states(model: Model, name: str, values: ArrayLike, size: int | None = None) -> Array:
@@ -107,9 +107,9 @@ class ObservedInstance(Instance):
         planted = require_states(model, "signal", np.arange(model.n) < size if signal is None else signal, size)
         if planted.ndim != 1:
             raise ValueError(f"signal must be one state, but its shape is {planted.shape}")
+        self._content = model._observed(_space(model, planted), data)
         if names is not None:
             self.names = tuple(map(str, arguments.listed("names", names, model.n, model.n)))
-        self._content = model._observed(_space(model, planted), data)
 
     def __repr__(self) -> str:
         return f"{self.model}.observe(<data {self.digest[:12]}>)"

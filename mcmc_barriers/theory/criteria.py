@@ -19,8 +19,6 @@ from mcmc_barriers.theory.kernels import OverlapKernel, Problem, at_strength, ke
 from mcmc_barriers.theory.series import Series
 
 MOST_DEGREE = 10**7
-_SYMMETRIC = 1e-12
-"""Log chances of s and -s that are this close, relative to their size, are equal."""
 
 
 @functools.lru_cache(maxsize=2)
@@ -60,15 +58,9 @@ def _gaussian_log_ld(kernel: OverlapKernel, snr: float, D: float) -> float:
     sizes, log_probs = kernel.by_size
     if (kernel.overlaps >= 0).all():
         return Series(log_probs, snr**2 * sizes).log_sum(D)
-    above, below = (kernel.log_probs_by_size(side * kernel.overlaps > 0) for side in (1, -1))
-    odd = []
-    for more, less in (above, below), (below, above):
-        excess = np.flatnonzero(more > less)
-        excess = excess[more[excess] - less[excess] > _SYMMETRIC * np.abs(more[excess])]
-        weights = more[excess] + np.log(-np.expm1(less[excess] - more[excess]))
-        odd.append(Series(weights, snr**2 * sizes[excess]).log_sum(D, 2, 1))
+    odd = [Series(weights, snr**2 * some).log_sum(D, 2, 1) for some, weights in kernel.odd_parts]
     gained = float(np.logaddexp(Series(log_probs, snr**2 * sizes).log_sum(D, 2), odd[0]))
-    if odd[1] > gained - _SYMMETRIC:
+    if odd[1] > gained - 1e-12:
         raise ValueError("the odd moments of this law are negative, so it is not the overlap of two independent draws")
     return gained + math.log1p(-math.exp(odd[1] - gained))
 
@@ -91,23 +83,24 @@ def signal_threshold(model: Problem, D: float, criterion: str = "FP", bound: flo
     """The least snr, number of samples, or p at which "FP" or "LD" exceeds the bound; inf if it never does."""
     from scipy.optimize import brentq
 
-    if (function := {"FP": log_fp, "LD": log_ld}.get(str(criterion).upper())) is None:
+    if (name := str(criterion).upper()) not in ("FP", "LD"):
         raise ValueError(f"criterion must be 'FP' or 'LD', not {criterion!r}")
     log_bound = math.log(arguments.real("bound", bound, 1 + 1e-6, 1e300))
     problem = kernel_of(model) if isinstance(model, GaussianModel) else model
-    overlap_threshold(problem, D)  # It checks D, and sorts the law once for all strengths.
+    delta = overlap_threshold(problem, D)
 
     def excess(strength: float) -> float:
-        return function(at_strength(problem, strength), D) - log_bound
+        changed = at_strength(problem, strength)
+        return (log_lo(changed, delta) if name == "FP" else log_ld(changed, D)) - log_bound
 
     if not (known := strength_range(problem)):
         raise ValueError(f"{model} has a fixed kernel, with no strength to vary")
-    name, low, most = known
+    argument, low, most = known
     if excess(low) > 0:
         return float(low)
-    while excess(high := min(max(4 * low, 1), most)) <= 0:
+    while excess(high := min(max(16 * low, 1), most)) <= 0:
         if (low := high) == most:
             return math.inf
-    if name != "samples":
-        return float(brentq(excess, low, high, rtol=1e-9))
+    if argument != "samples":
+        return float(brentq(excess, low, high, rtol=1e-7))
     return float(bisect_left(range(int(high) + 1), True, int(low), key=lambda samples: excess(samples) > 0))

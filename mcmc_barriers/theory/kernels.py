@@ -1,5 +1,6 @@
 """An overlap law with a kernel, which is all that the hardness criteria need to know of a problem."""
 
+import copy
 import math
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -16,6 +17,9 @@ from mcmc_barriers.models.regression import MOST_SAMPLES, SparseRegression
 from mcmc_barriers.models.subgraph import PlantedSubgraph
 from mcmc_barriers.results.records import Array, Record, array
 from mcmc_barriers.theory.series import Series
+
+_SYMMETRIC = 1e-12
+"""Log chances of s and -s that are this close, relative to their size, are equal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +72,24 @@ class OverlapKernel(Record):
         distinct = np.append(True, sizes[1:] > sizes[:-1] * (1 + SAME_OVERLAP))
         return sizes[distinct], (np.cumsum(distinct) - 1)[places]
 
-    def log_probs_by_size(self, chosen: Array | slice = slice(None)) -> Array:
+    def _log_probs_by_size(self, chosen: Array | slice = slice(None)) -> Array:
         sizes, places = self._sizes
         return log_sums(places[chosen], self.log_probs[chosen], len(sizes))
 
     @cached_property
+    def odd_parts(self) -> list[tuple[Array, Array]]:
+        """The sizes at which s is likelier than -s, with the log of the excess; then the same the other way round."""
+        above, below = (self._log_probs_by_size(side * self.overlaps > 0) for side in (1, -1))
+        parts = []
+        for more, less in (above, below), (below, above):
+            excess = np.flatnonzero(more > less)
+            excess = excess[more[excess] - less[excess] > _SYMMETRIC * np.abs(more[excess])]
+            parts.append((self._sizes[0][excess], more[excess] + np.log(-np.expm1(less[excess] - more[excess]))))
+        return parts
+
+    @cached_property
     def by_size(self) -> tuple[Array, Array]:
-        return self._sizes[0], self.log_probs_by_size()
+        return self._sizes[0], self._log_probs_by_size()
 
 
 Problem = Model | OverlapKernel
@@ -109,9 +124,9 @@ def strength_range(problem: Problem) -> tuple[str, float, float] | None:
 def at_strength(problem: Any, strength: float) -> Problem:
     if not (known := strength_range(problem)):
         raise ValueError(f"{problem} has a fixed kernel, with no strength to vary")
-    changed = replace(problem, **{known[0]: math.ceil(strength) if known[0] == "samples" else strength})
-    # The law of the overlap does not depend on the strength, and can be slow to sort.
-    vars(changed).update(
-        {name: value for name, value in vars(problem).items() if name in ("prior", "_sizes", "by_size")}
-    )
-    return changed  # type: ignore[no-any-return]
+    if not isinstance(problem, OverlapKernel):
+        return replace(problem, **{known[0]: math.ceil(strength) if known[0] == "samples" else strength})  # type: ignore[no-any-return]
+    # The law of the overlap does not depend on the strength, and is slow to check and to sort.
+    _ = problem.by_size, problem.odd_parts
+    object.__setattr__(changed := copy.copy(problem), "snr", strength)
+    return changed

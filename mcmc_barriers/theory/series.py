@@ -35,8 +35,17 @@ class Series(Record):
         choices = -np.log1p(top) - betaln(np.maximum(top - powers, 0) + 1, powers + 1)
         return np.where(powers <= top, logs + choices, -np.inf)
 
+    def _log_totals(self, entries: Array, stride: int, first: int) -> Array:
+        """Where the truncation leaves out nothing that counts."""
+        x, logs = self.x[entries], self.log_weights[entries]
+        if self.counts is not None:
+            return np.asarray(logs + self.sign * self.counts[entries] * np.log1p(self.sign * x))
+        with np.errstate(divide="ignore"):
+            share = 1.0 if stride == 1 else (np.expm1(-2 * x) * (-1) ** first + 2 * (1 - first)) / 2
+            return np.asarray(logs + x + np.log(share))
+
     def log_sum(self, highest: float, stride: int = 1, first: int = 0) -> float:
-        """The terms first, first + stride, ... up to this degree, at z = 1."""
+        """The terms up to this degree, at z = 1. For an exponential, a stride of 2 keeps the parity of `first`."""
         last = first + (math.floor(highest / self.degree) - first) // stride * stride
         if last < first or not (self.log_weights > -np.inf).any():
             return -math.inf
@@ -45,8 +54,12 @@ class Series(Record):
         means = self.x if self.counts is None else (self.counts - (self.sign < 0)) * self.x * spread
         peaks = np.clip(first + np.rint((means - first) / stride) * stride, first, last)
         largest = self._log_terms(np.arange(len(peaks)), peaks)
-        kept, sums = np.flatnonzero(largest > largest.max() - _NEGLIGIBLE), []
+        kept = np.flatnonzero(largest > largest.max() - _NEGLIGIBLE)
         widths = 10 * np.sqrt(peaks[kept] * spread[kept]) + _NEGLIGIBLE * np.maximum(spread[kept], 1)
+        whole = peaks[kept] + widths < last
+        kept, widths, sums = kept[~whole], widths[~whole], [log_sum(self._log_totals(kept[whole], stride, first))]
+        if not len(kept):
+            return sums[0]
         reach = int(min(widths.max(), last)) // stride + 1
         offsets = stride * np.arange(-reach, reach + 1)
         for part in np.array_split(kept, min(len(kept), 1 + len(kept) * len(offsets) // _TERMS_AT_ONCE)):

@@ -1,5 +1,4 @@
 import dataclasses
-import hashlib
 import json
 import tempfile
 from pathlib import Path
@@ -11,7 +10,6 @@ import pytest
 import xarray as xr
 
 import mcmc_barriers as mb
-from mcmc_barriers.results.archive import pack
 
 MODEL, CHAIN = mb.SparsePCA(30, 4, 5.0), mb.Metropolis(1.5)
 REGRESSION, FIXTURES = mb.SparseRegression(12, 3, 5, 1.0), Path(__file__).parent / "format_1"
@@ -91,12 +89,41 @@ def test_every_result_saves_loads_prints_and_plots(name, tmp_path):
     plt.close(figure)
 
 
-@pytest.mark.parametrize("name", [*RESULTS, "cell"])
+def assert_holds(value, stored, array):
+    """Everything that the documented layout stores is in the loaded value."""
+    match stored:
+        case {"type": kind, "fields": fields}:
+            assert type(value).__name__ == kind
+            for name, item in fields.items():
+                assert_holds(getattr(value, name), item, array)
+        case {"group": group, "variable": variable}:
+            np.testing.assert_array_equal(value, array(group, variable), strict=True)
+        case {"group": group}:
+            for variable in value.variables:
+                np.testing.assert_array_equal(value[variable].values, array(group, variable))
+        case {"float": text}:
+            assert str(value) == text
+        case list():
+            for pair in zip(value, stored, strict=True):
+                assert_holds(*pair, array)
+        case _:
+            assert value == stored
+
+
+@pytest.mark.parametrize("name", RESULTS)
 def test_each_kind_of_file_of_format_1_opens_whole(name):
-    """These files were written once, and must never be written again."""
-    (path,) = FIXTURES.glob(f"{name.replace(' ', '_')}.*")
-    expected = json.loads((FIXTURES / "digests.json").read_text())[name]
-    assert hashlib.sha256(pack(mb.load(path), {})).hexdigest() == expected
+    path = FIXTURES / f"{name.replace(' ', '_')}.nc"
+    with xr.open_datatree(path, engine="h5netcdf", decode_timedelta=False) as tree:
+        assert_holds(
+            loaded := mb.load(path), json.loads(tree.attrs["record"]), lambda group, key: tree[group][key].values
+        )
+    assert str(loaded)
+
+
+def test_a_cell_of_format_1_opens_whole():
+    with np.load(FIXTURES / "cell.zip") as archive:
+        stored = json.loads(archive["record.json"])["record"]
+        assert_holds(mb.load(FIXTURES / "cell.zip"), stored, lambda group, key: archive[f"{group}/{key}"])
 
 
 def test_large_counts_are_saved_exactly(tmp_path):
