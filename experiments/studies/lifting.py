@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import mcmc_barriers as mb
 from studies.style import panels, points
 
-N, K, SNR, SHARED = 400, 14, 11.0, 10
+N, K, SNR, SHARED = 2000, 14, 14.0, 10
 
 
 class Variant(NamedTuple):

@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 import mcmc_barriers as mb
 from studies.style import COLOURS, legend_below, panels
 
-WIGNER = (0.9, 0.8, 1), (0.09, 0.85, 0.12), (0.5, 1.2, 1)
-"""rho, snr, and how far to draw."""
+WIGNER = (0.9, 0.8), (0.3, 0.77), (0.5, 1.2)
 
 
 def run(quick: bool, folder: Path) -> Figure:
@@ -33,8 +32,8 @@ def run(quick: bool, folder: Path) -> Figure:
         panel.set(title=f"SparsePCA({n}, {k}, snr=8), β = {beta:g}", xlabel="level ℓ", ylabel="potential (nats)")
         gaps, errors = np.round([found.annealed - found.values, found.values_stderr], 1)
         print(f"β = {beta:g}: annealed less quenched {gaps} ± {errors}", found.reason, flush=True)
-    for panel, (rho, snr, reach) in zip(axes[3:], WIGNER, strict=True):
-        curve = mb.wigner_potential(rho, snr, np.linspace(-reach, reach, 801))
+    for panel, (rho, snr) in zip(axes[3:], WIGNER, strict=True):
+        curve = mb.wigner_potential(rho, snr)
         panel.plot(curve.x, curve.values, "k--")
         panel.axhline(0, color="0.8", lw=0.6)
         panel.set(title=curve.title, xlabel=curve.x_label, ylabel=curve.y_label)

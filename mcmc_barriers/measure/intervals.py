@@ -10,6 +10,7 @@ from mcmc_barriers.results.records import Array
 
 TAIL = (1 - CONFIDENCE) / 2
 _FEWEST_FOR_A_MEAN = 5
+_ALIKE = 1e-12
 
 
 def _upper_share(total: Array, squares: Array, units: int, tail: float) -> Array:
@@ -40,12 +41,19 @@ def student_interval(value: float, stderr: float, units: int, note: str = "") ->
     return Estimate(value, value - half, value + half, note)
 
 
-def mean_estimate(values: Array) -> Estimate:
-    """A Student interval, for values that are not very skewed."""
+def mean_estimate(values: Array, least: float = -math.inf, most: float = math.inf) -> Estimate:
+    """A Student interval, for values that are not very skewed and lie between these limits.
+
+    Values that are all alike leave room for a share of others, anywhere up to the limits, that were not drawn.
+    """
     mean = float(values.mean())
     if len(values) < 2:
-        return Estimate(mean, -math.inf, math.inf, "one run gives no interval")
-    return student_interval(mean, float(values.std(ddof=1) / math.sqrt(len(values))), len(values))
+        return Estimate(mean, least, most, "one run gives no interval")
+    if np.ptp(values) <= _ALIKE * (most - least) < math.inf:
+        unseen = 1 - TAIL ** (1 / len(values))
+        return Estimate(mean, mean - unseen * (mean - least), mean + unseen * (most - mean))
+    found = student_interval(mean, float(values.std(ddof=1) / math.sqrt(len(values))), len(values))
+    return Estimate(mean, max(found.low, least), min(found.high, most))
 
 
 def _gamma_quantile(mean: float, variance: float, level: float) -> float:

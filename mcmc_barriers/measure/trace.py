@@ -1,7 +1,7 @@
 """The result of `sample`."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -81,8 +81,7 @@ class Trace(Result):
         return np.moveaxis(np.atleast_3d(values), -1, 0)
 
     def _over_units(self, by_chain: Array, least: float = -math.inf, most: float = math.inf) -> Estimate:
-        estimate = mean_estimate(by_chain.mean(axis=1) if self.subject.averaged else by_chain.ravel())
-        return replace(estimate, low=max(estimate.low, least), high=min(estimate.high, most))
+        return mean_estimate(by_chain.mean(axis=1) if self.subject.averaged else by_chain.ravel(), least, most)
 
     def average(self, name: str) -> Estimate:
         """The mean "overlap" or "energy" over the second half of the steps.
@@ -100,7 +99,11 @@ class Trace(Result):
         Chains that stick give their own error: too low from the planted state, and too high from a uniform one.
         """
         model = self.subject.model
-        return self._over_units(model.relative_error(self._late_levels().mean(axis=2)), 0)
+        return self._over_units(
+            model.relative_error(self._late_levels().mean(axis=2)),
+            0,
+            float(model.relative_error(model.levels.levels[0])),
+        )
 
     def _late_levels(self) -> Array:
         if not self.subject.has_signal:

@@ -52,7 +52,8 @@ def _as_estimate(figure: Estimate | float) -> Estimate:
 
 def _averaged(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
     """One instance keeps its own interval. Leaving out unreliable instances would bias a mean, so there is none."""
-    pooled = {}
+    pooled, limits = {}, dict.fromkeys(("acceptance", "unmixed", "exact"), (0, 1))
+    limits["overlap"] = tuple(model.levels.overlaps[[0, -1]])
     for name in (name for name in each[0] if not name.startswith("_")):
         values = np.array([_as_estimate(one[name]).value for one in each])
         if len(each) == 1:
@@ -60,7 +61,7 @@ def _averaged(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
         elif unknown := int((~np.isfinite(values)).sum()):
             pooled[name] = Estimate(math.nan, -math.inf, math.inf, f"no value on {unknown} of {len(each)} instances")
         else:
-            pooled[name] = mean_estimate(values)
+            pooled[name] = mean_estimate(values, *limits.get(name, ()))
     if any(one.get(_NOT_EQUILIBRATED) for one in each):
         return dict.fromkeys(pooled, Estimate(math.nan, -math.inf, math.inf, "a start was not equilibrated"))
     return pooled

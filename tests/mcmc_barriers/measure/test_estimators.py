@@ -100,7 +100,8 @@ def test_chains_give_only_their_own_error(seed):
         mb.sample(model, mb.Metropolis(1), steps=10**5, chains=1, start=start, seed=seed).chain_error()
         for start in ("planted", "uniform")
     )
-    assert planted.high < 0.1 < 0.5 < uniform.low
+    assert planted.value < 0.1 < 0.5 < uniform.low
+    assert planted.high > planted.value
 
 
 def test_the_linear_tests_errors(seed):
