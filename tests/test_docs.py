@@ -59,7 +59,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_public_function_and_subcommand_is_in_the_manual():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    names = [name for name in mb.__all__ if name.islower()] + list(cli.commands)
+    names = [name for name in mb.__all__ if name[0].islower()] + list(cli.commands)
     assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
 
 

@@ -13,6 +13,7 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
 BOUND_STYLES = {
     "FP bound": (PURPLE, ":"),
+    "LD bound": (SKY, ":"),
     "symmetry bound": (VERMILION, "--"),
     "mass bound": (ORANGE, "-."),
     "flux bound": (GREEN, (0, (6, 1))),

@@ -56,17 +56,17 @@ def read(path: PathName) -> Result:
     with Path(path).expanduser().open("rb") as file:
         try:
             with xr.open_datatree(file, engine="h5netcdf", decode_timedelta=False, phony_dims="sort") as opened:
-                tree = opened.load()
+                attributes = opened.attrs
+                groups = {name: Group.of(node.to_dataset()) for name, node in opened.children.items()}
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise ValueError(f"{path} is damaged, or is not a NetCDF-4 file") from error
-    if tree.attrs.get("format") != FORMAT:
+    if attributes.get("format") != FORMAT:
         raise ValueError(f"{path} was not written by mcmc-barriers")
-    require_version(tree.attrs.get("format_version", 0), path)
+    require_version(attributes.get("format_version", 0), path)
     try:
-        groups = {name: Group.of(node.to_dataset()) for name, node in tree.children.items()}
-        if _checksum(tree.attrs["record"], groups) != tree.attrs["checksum"]:
+        if _checksum(attributes["record"], groups) != attributes["checksum"]:
             raise ValueError("wrong checksum")
-        result: Result = decode(json.loads(tree.attrs["record"]), groups)
+        result: Result = decode(json.loads(attributes["record"]), groups)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its record does not match its contents ({error!r})") from error
     return result

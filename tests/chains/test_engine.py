@@ -31,6 +31,7 @@ def run(instance, beta, steps, glauber=False, **options):
 
 
 @given(strategies.models(orders=(1, 2, 3, 4, 5)), strategies.seeds, st.booleans())
+@pytest.mark.slow
 def test_tracked_and_reported_energies_follow_the_formula(model, seed, observed):
     instance = model.draw(seed)
     if observed:
@@ -82,6 +83,7 @@ def test_high_bytes_decide_several_moves_alike_too(model):
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])
+@pytest.mark.slow
 def test_spins_with_unstored_couplings_give_the_same_chain(order):
     instance, steps = mb.RademacherTensor(19, 2.0, order).draw(0), np.arange(1, 30) * 200
     np.testing.assert_equal(*(tuple(run(instance, 3.0, steps, method=name)[2]) for name in ("unstored", "fields")))

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SCRIPT = """
 import hashlib
 import mcmc_barriers as mb
@@ -13,6 +15,7 @@ for model, beta in (mb.SparsePCA(3000, 20, 3.0), 2.0), (mb.RademacherTensor(40, 
 """
 
 
+@pytest.mark.slow
 def test_a_generic_processor_gives_the_same_chains():
     """So the tests of the law cover it too. Setting NUMBA_CPU_NAME=generic runs all of them that way."""
     outputs = [

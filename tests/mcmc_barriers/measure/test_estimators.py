@@ -45,6 +45,7 @@ def test_a_cliques_posterior_is_uniform_on_the_cliques():
 
 
 @pytest.mark.parametrize("model", [mb.SparseRegression(40, 4, 8, 0.5), mb.RademacherTensor(20, 0.0, 2)], ids=str)
+@pytest.mark.slow
 def test_tempering_finds_the_lowest_state_and_says_that_it_is_not_sure(model, seed, request):
     exact = mb.search(model.draw(seed))
     request.getfixturevalue("no_enumeration")

@@ -242,6 +242,7 @@ def test_sampled_wells_and_profiles(model, seed, monkeypatch):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_rare_event_times_of_the_other_chains(model, chain, target, seed, monkeypatch):
     monkeypatch.setattr(rare_hitting, "_DIRECT_SHARE", 1e-7)
     instance, start = model.draw(0), mb.Well(0.07)

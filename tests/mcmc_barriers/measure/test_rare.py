@@ -50,6 +50,7 @@ def test_a_broken_rule_misses_the_exact_times(seed, no_direct_runs, overheated):
 
 
 @pytest.mark.parametrize("row", oracle.reference("instances"), ids=oracle.label)
+@pytest.mark.slow
 def test_cold_reference_rows_are_right_or_unreliable(row, seed):
     run = row["runs"][2]
     result = mb.rare_hitting_time(

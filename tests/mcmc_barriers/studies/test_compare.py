@@ -13,6 +13,7 @@ EXAMPLE = mb.SparsePCA(n=1000, k=16, snr=30.0)
 SMALL, CHAIN = mb.SparsePCA(60, 6, 8.0), mb.Metropolis(2.0)
 
 
+@pytest.mark.slow
 def test_the_example(seed):
     report = mb.compare(EXAMPLE, mb.Metropolis(beta=3.0), target=0.5, seed=seed)
     assert list(report.verdicts.values()) == ["vacuous", "holds", "holds", "holds"]

@@ -11,6 +11,7 @@ from tests import oracle
 MODEL = mb.SparsePCA(12, 4, 2.0)
 
 
+@pytest.mark.slow
 def test_a_scan_finds_the_exact_fastest_temperature(seed):
     instance, betas = mb.RademacherTensor(10, 3.0).draw(3), np.array([0, 0.5, 1, 2, 3, 4, 6])
     found = mb.scan(instance, betas=betas[::-1], target=1, chains=4000, budget=3e10, seed=seed)
