@@ -5,7 +5,9 @@ import json
 import zlib
 from pathlib import Path
 
+import h5netcdf
 import xarray as xr
+from xarray.backends import H5NetCDFStore
 
 from mcmc_barriers.results.encoding import FORMAT_VERSION, Group, Groups, decode, encode, require_version
 from mcmc_barriers.results.files import replacing
@@ -34,20 +36,17 @@ def write(result: Result, path: PathName, *, overwrite: bool) -> None:
         "record": record,
         "checksum": _checksum(record, groups),
     }
-    checksums = {
-        f"/{name}": {
-            key: {"fletcher32": True}
-            for key, (_, one) in group.variables.items()
-            if one.size and one.ndim and one.dtype.kind != "U"
-        }
-        for name, group in groups.items()
-    }
-    tree = xr.DataTree.from_dict(
-        {"/": xr.Dataset(attrs=attributes)} | {name: one.dataset() for name, one in groups.items()}
-    )
     # HDF5 can crash the process when a disk fills up under it, so it only ever writes to memory.
-    content = io.BytesIO()
-    tree.to_netcdf(content, engine="h5netcdf", encoding=checksums)
+    # `to_netcdf` would then ask any open Dask client for a lock on that memory, and fail.
+    with h5netcdf.File(content := io.BytesIO(), "w") as file:
+        file.attrs.update(attributes)
+        for name, group in groups.items():
+            checksums = {
+                key: {"fletcher32": True}
+                for key, (_, one) in group.variables.items()
+                if one.size and one.ndim and one.dtype.kind != "U"
+            }
+            group.dataset().dump_to_store(H5NetCDFStore(file.create_group(name), mode="w"), encoding=checksums)
     with replacing(path, overwrite) as temporary:
         temporary.write_bytes(content.getbuffer())
 
