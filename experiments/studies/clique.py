@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import mcmc_barriers as mb
-from studies.style import legend_below, panels, points
+from studies.style import legend_below, panels, plain_ticks, points
 
 BETAS = 0.5, 1.0, 2.0
 SWEEPS = 1000
@@ -33,7 +33,6 @@ def run(quick: bool, folder: Path) -> Figure:
     for panel, beta in zip(axes, BETAS, strict=True):
         panel.axvline(1, color="0.7", lw=0.8)
         panel.set(title=f"Metropolis at β = {beta:g}", xlabel="k / √n", xscale="log")
-        panel.set_xticks([0.5, 1, 2, 4], ["0.5", "1", "2", "4"])
-        panel.minorticks_off()
+        plain_ticks(panel.xaxis, [0.5, 1, 2, 4])
     axes[0].set_ylabel(f"share that reach overlap 0.9 in {SWEEPS}n steps")
     return legend_below(figure)

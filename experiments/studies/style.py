@@ -20,6 +20,12 @@ def panels(rows: int, columns: int, **options: Any) -> tuple[Figure, list[Axes]]
     return figure, list(axes.flat)
 
 
+def plain_ticks(axis: Any, ticks: Sequence[float]) -> None:
+    """For a logarithmic axis that spans little."""
+    axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+    axis.minorticks_off()
+
+
 def legend_below(figure: Figure, columns: int = 4) -> Figure:
     entries = {
         label: mark for axes in figure.axes for mark, label in zip(*axes.get_legend_handles_labels(), strict=True)

@@ -8,7 +8,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 import mcmc_barriers as mb
-from studies.style import legend_below, panels
+from studies.style import legend_below, panels, plain_ticks
 
 
 def run(quick: bool, folder: Path) -> Figure:
@@ -52,5 +52,6 @@ def run(quick: bool, folder: Path) -> Figure:
             )
         panel.set(title=title, xlabel="signal strength λ", yscale="log")
     axes[0].set_ylabel("inverse temperature β")
+    plain_ticks(axes[0].yaxis, beta[::2].round(1))
     figure.suptitle("SparsePCA(200, 10), from a uniform start", fontsize=9)
     return legend_below(figure)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import mcmc_barriers as mb
-from studies.style import COLOURS, legend_below, panels, points
+from studies.style import COLOURS, legend_below, panels, plain_ticks, points
 
 K, SWEEPS, INSTANCES = 12, 4, 16
 CHAINS: dict[str, Callable[[float], Any]] = {
@@ -49,5 +49,6 @@ def run(quick: bool, folder: Path) -> Figure:
         sizes, [math.sqrt(2 * K * math.log(n / K)) for n in sizes], color=COLOURS[4], label="recovery, √(2k log(n/k))"
     )
     panel.set(xscale="log", yscale="log", xlabel="n", ylabel="signal strength λ")
+    plain_ticks(panel.yaxis, [10, 20, 50, 100])
     panel.set_title(f"SparsePCA(n, {K}): half of the runs reach overlap 0.5 in {SWEEPS}kn steps")
     return legend_below(figure, 2)

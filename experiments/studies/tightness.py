@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import mcmc_barriers as mb
-from studies.style import COLOURS, legend_below, panels, points
+from studies.style import COLOURS, legend_below, panels, plain_ticks, points
 
 FAMILIES = {
     "Sparse PCA, λ = k, β = 2": [
@@ -56,9 +56,8 @@ def run(quick: bool, folder: Path) -> Figure:
         points(panel, sizes, means, 0, "mean time: exact, simulated or rare-event", "")
         gaps.fill_between(sizes, *np.transpose([(one.low - one.value, one.high - one.value) for one in means]), lw=0.5)
         panel.set(title=title, xscale="log")
-        gaps.set_xticks(sizes, map(str, sizes))
         gaps.set(xlabel="n")
-        gaps.minorticks_off()
+        plain_ticks(gaps.xaxis, sizes)
     axes[0].set_ylabel("log₁₀ steps from the well to overlap 0.5")
     axes[3].set_ylabel("powers of ten under the mean time")
     return legend_below(figure, 3)

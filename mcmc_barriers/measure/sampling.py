@@ -10,12 +10,14 @@ from chains.runs import Runs
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.best import best_of
 from mcmc_barriers.measure.budget import require_budget, well_allowance
+from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.replicas import exchanges, tuned
-from mcmc_barriers.measure.starts import Started, Starter, StartLike
+from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble
 from mcmc_barriers.measure.trace import Trace
+from mcmc_barriers.measure.wells import Equilibration
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler, require_sampler
@@ -89,6 +91,19 @@ def sample(
         The seed fixes the result, whatever the number of threads. All cores are used by default,
         and progress shows in terminals and notebooks.
     """
+    return sample_stage(
+        instance, chain, steps=steps, chains=chains, instances=instances, thin=thin, draws=draws, spacing=spacing,
+        start=start, budget=budget, seed=seed, workers=workers, progress=progress,
+    )  # fmt: skip
+
+
+def sample_stage(
+    instance: Instance | Model, chain: Sampler, *, steps: int, chains: int | None = None, instances: int | None = None,
+    thin: int | None = None, draws: int | None = None, spacing: str = "even", start: StartLike = "uniform",
+    budget: float | None = None, seed: int | None, workers: int | None, progress: bool | None,
+    resume: Trace | None = None, pause: int = arguments.MOST_STEPS,
+) -> Trace:  # fmt: skip
+    """`sample`, from where an earlier stage of the same call paused, and up to the step `pause`."""
     seed, steps, budget = arguments.seed_or_fresh(seed), arguments.whole("steps", steps), require_budget(budget)
     ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
     model, subject, first = ensemble.model, ensemble.subject, ensemble.instance(0)
@@ -96,7 +111,8 @@ def sample(
     count = starter.chains(chains, DEFAULT_CHAINS)
     total = len(ensemble) * count
     with working("tuning", workers, False, lambda pool: 0) as pool:
-        chain, tuning_steps = tuned(first, chain, seed, pool)
+        chain, tuning_steps = tuned(first, resume.chain if resume else chain, seed, pool)
+    tuning_steps += resume.exchanges.tuning_steps if resume and resume.exchanges else 0
     example = engine_for(first, chain)
     replicas, keep_best = example.replicas, subject.data_digest is not None
     require_memory(total * replicas * (200 + 16 * model.squared_norm), f"{total * replicas:,} chains")
@@ -104,14 +120,22 @@ def sample(
     rounds = arguments.whole("steps", steps, replicas) // replicas
     thin = thin if thin is None else max(1, arguments.whole("thin", thin, 1, steps) // replicas)
     draw_rounds = _draw_steps(rounds, thin, draws, spacing, model.squared_norm, total)
-    draw_steps, steps = draw_rounds * replicas, rounds * replicas
+    begun = resume.steps // replicas if resume else 0
+    until = min(rounds, max(begun + 1, pause // replicas))
+    due, steps = draw_rounds[(draw_rounds > begun) & (draw_rounds <= until)], until * replicas
 
-    def run(index: int) -> tuple[Started, Runs, Array, Array]:
+    def run(index: int) -> tuple[Equilibration | None, Runs, Array, Array]:
         one, own_seed = ensemble.instance(index), ensemble.seed(index)
-        engine = engine_for(one, chain)
-        started = starter.draw(one, count, own_seed, pool, well_allowance(budget, len(ensemble)))
-        runs = Runs.start(derive_key(own_seed, Purpose.STEPS), np.repeat(started.states, replicas, axis=0), keep_best)
-        return started, runs, *engine.trace(runs, draw_rounds, rounds, pool)
+        key, equilibration = derive_key(own_seed, Purpose.STEPS), None
+        if resume and resume.checkpoint:
+            runs = resume.checkpoint.runs(index, key)
+        else:
+            started = starter.draw(one, count, own_seed, pool, well_allowance(budget, len(ensemble)))
+            runs = Runs.start(key, np.repeat(started.states, replicas, axis=0), keep_best)
+            equilibration = started.equilibration
+        # The engine needs a draw to run to.
+        matches, energies = engine_for(one, chain).trace(runs, due if len(due) else np.array([until]), until, pool)
+        return equilibration, runs, matches[:, : len(due)], energies[:, : len(due)]
 
     with working("sampling", workers, progress, lambda pool: pool.steps / total / steps) as pool:
         starts, runs, matches, energies = zip(*ensemble.map(run, pool, example.most_bytes), strict=True)
@@ -120,18 +144,22 @@ def sample(
     if subject.has_signal:
         by_matches = model.levels.overlaps[model.levels.of_matches]
         columns = {"overlap": by_matches[ensemble.stack(matches)], **columns}
+    draw_steps = draw_rounds[draw_rounds <= until] * replicas
     coordinates = {"chain": np.arange(count), "draw": np.arange(len(draw_steps)), "step": ("draw", draw_steps)}
     if subject.averaged:
         columns = {name: np.moveaxis(values, 0, -1) for name, values in columns.items()}
         coordinates["instance"] = np.arange(len(ensemble))
+    if resume:
+        columns = {name: np.concatenate([resume.posterior[name], new], axis=1) for name, new in columns.items()}
     dimensions = ("chain", "draw", "instance")[: columns["energy"].ndim]
     return Trace(
         subject=subject,
         chain=chain,
         seed=seed,
         steps=steps,
-        start=starter.record([one.equilibration for one in starts]),
+        start=resume.start if resume else starter.record(list(starts)),
         posterior=xr.Dataset({name: (dimensions, values) for name, values in columns.items()}, coordinates),
+        checkpoint=Checkpoint.of(runs, [0.0] * len(runs), [np.zeros((0, 0), np.int32)]) if until < rounds else None,
         accepted=ensemble.stack(one.accepted.reshape(count, -1).sum(axis=1) for one in runs),
         last_move=ensemble.stack(one.last_move.reshape(count, -1).max(axis=1) * replicas for one in runs),
         final_compact=ensemble.stack(one.states[replicas - 1 :: replicas] for one in runs),

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from mcmc_barriers.measure.best import BestState
+from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.convergence import Summary, summarise
 from mcmc_barriers.measure.intervals import mean_estimate
 from mcmc_barriers.measure.mixing import disagreement
@@ -45,6 +46,8 @@ class Trace(Result):
     exchanges: Exchanges | None = None
     best: BestState | None = None
     """On observed data, the lowest state at any step."""
+    checkpoint: Checkpoint | None = None
+    """Only in a sweep's cell that is under way."""
     accepted: Array = array("instance", "chain")
     last_move: Array = array("instance", "chain")
     """The step of each chain's last accepted move."""

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import scipy.linalg  # noqa: F401  Its own thread pool must be loaded before it can be limited.
 from threadpoolctl import threadpool_limits
 
-from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.sampling import DEFAULT_CHAINS
 from mcmc_barriers.results.archive import pack, unpack
 from mcmc_barriers.studies.sweeps.grid import Point
 from mcmc_barriers.studies.sweeps.measurements import MEASUREMENTS
 from mcmc_barriers.version import __version__
 
 CHECKPOINT_WORK = 3e10
-"""About the most work that a killed run of hitting times loses."""
+"""About the most work that a killed trace or run of hitting times loses."""
 
 _GROWTH = 64
 """A frozen run is nearly free until it thaws, so its pace is trusted only so far."""
@@ -48,21 +48,34 @@ def _keep_to_one_thread() -> None:
     threadpool_limits(1)
 
 
-def _next_stage(task: Task, instance: Any, limit: int) -> dict[str, Any]:
-    """Where the stages end changes nothing in the final result."""
-    earlier = task.earlier and unpack(task.earlier)
-    if earlier and earlier.version == __version__ and earlier.max_steps <= limit:
-        more = task.stage_work / earlier.step_cost if earlier.step_cost else MOST_STEPS
-        further = MOST_STEPS if not earlier.censored.any() else _GROWTH * earlier.max_steps
-        return {"resume": earlier, "max_steps": min(limit, earlier.max_steps + 1 + int(min(more, further)))}
-    chains = task.point.options["chains"]
+def _first_pause(task: Task, instance: Any, limit: int) -> int:
+    chains = task.point.options.get("chains", DEFAULT_CHAINS)
     if limit * chains * 1e4 < task.stage_work or not task.point.chain:
+        return limit
+    return min(limit, 1000 + int(task.stage_work / engine_for(instance, task.point.chain).work(chains, chains)))
+
+
+def _next_pause(task: Task, made: int, step_cost: float, limit: int) -> int:
+    return min(limit, made + 1 + int(min(task.stage_work / step_cost, _GROWTH * made))) if step_cost else limit
+
+
+def _stage(task: Task, instance: Any) -> dict[str, Any]:
+    """The options that make a long run pause. Where it does changes none of its steps."""
+    point = task.point
+    earlier: Any = task.earlier and unpack(task.earlier)
+    usable = earlier and earlier.version == __version__
+    if point.measurement == "sample":
+        steps = point.options["steps"]
+        if not usable:
+            return {"pause": _first_pause(task, instance, steps)}
+        work = engine_for(instance, earlier.chain).work_of(earlier.checkpoint.counts[0])
+        return {"resume": earlier, "pause": _next_pause(task, earlier.steps, work / earlier.steps, steps)}
+    if not point.max_steps:
         return {}
-    return {
-        "max_steps": min(
-            limit, 1000 + int(task.stage_work / engine_for(instance, task.point.chain).work(chains, chains))
-        )
-    }
+    if not usable or earlier.max_steps > point.max_steps:
+        return {"max_steps": _first_pause(task, instance, point.max_steps)}
+    step_cost = earlier.step_cost * earlier.censored.any()
+    return {"resume": earlier, "max_steps": _next_pause(task, earlier.max_steps, step_cost, point.max_steps)}
 
 
 def _measure(task: Task) -> Outcome:
@@ -78,12 +91,11 @@ def _measure(task: Task) -> Outcome:
         options |= {"seed": seed, "progress": False} | (
             {} if measurement.name == "exact" else {"workers": task.threads}
         )
-    if point.max_steps:
-        options |= _next_stage(task, subject, point.max_steps)
+    options |= _stage(task, subject)
     result = measurement.run(subject, *[point.chain] * measurement.has_chain, **options)
-    return Outcome(
-        pack(result, measurement.figures(result)), options.get("max_steps") == point.options.get("max_steps")
-    )
+    paused = point.measurement == "sample" and result.checkpoint is not None
+    finished = not paused and options.get("max_steps") == point.options.get("max_steps")
+    return Outcome(pack(result, measurement.figures(result) if finished else {}), finished)
 
 
 def run_cell(task: Task) -> Outcome:

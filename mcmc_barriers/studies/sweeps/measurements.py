@@ -14,7 +14,7 @@ from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
 from mcmc_barriers.measure.profiles.free_energy import free_energy
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
-from mcmc_barriers.measure.sampling import sample
+from mcmc_barriers.measure.sampling import sample_stage
 from mcmc_barriers.measure.searching import search
 from mcmc_barriers.measure.survival import HittingLaw
 from mcmc_barriers.models.base import Model
@@ -143,7 +143,7 @@ def _predicted(theory: Any) -> Figures:
 def _compared(report: Any) -> Figures:
     measured, violated = report.measured, list(report.verdicts.values()).count(VIOLATED)
     times = {"median": measured.median(), "mean": measured.mean(), "violated": violated}
-    return times | _predicted(report.theory)
+    return times | _predicted(report.theory) | {_NOT_EQUILIBRATED: not measured.start.equilibrated}
 
 
 def _found(found: Any) -> Figures:
@@ -162,7 +162,9 @@ MEASUREMENTS = {
             "hitting_times", hitting_times, _times, ("max_steps",),
             ("target", "target_energy", "chains", "budget", *STARTS), pool=_pooled_times,
         ),
-        Measurement("sample", sample, _trace, ("steps",), ("chains", "draws", "thin", "spacing", "budget", *STARTS)),
+        Measurement(
+            "sample", sample_stage, _trace, ("steps",), ("chains", "draws", "thin", "spacing", "budget", *STARTS)
+        ),
         Measurement("free_energy", free_energy, _profile, (), ("accuracy", "max_steps", "budget")),
         Measurement("exact", _solve, _solved, (), ("target", "gap", *STARTS)),
         Measurement(

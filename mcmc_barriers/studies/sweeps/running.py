@@ -60,7 +60,8 @@ class _Runner:
                 if _intact(self._path(task)):
                     self._bar.update()
                 else:
-                    yield task._replace(earlier=next(filter(None, map(_intact, earlier.get(index, ()))), None))
+                    paths = earlier.get(index, [folder.checkpoint_of(self._path(task))])
+                    yield task._replace(earlier=next(filter(None, map(_intact, paths)), None))
 
     def _submit(self, task: Task) -> None:
         future = self._executor.submit(run_cell, task)

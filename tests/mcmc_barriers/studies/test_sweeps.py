@@ -14,6 +14,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import mcmc_barriers as mb
 from mcmc_barriers.studies.sweeps import cells, running
@@ -100,6 +101,37 @@ def test_checkpoints_and_longer_runs_change_nothing(tmp_path, serial, ran, monke
     assert all(task.earlier for task in ran)
     assert serial.items() <= contents(tmp_path).items()
     assert not list(tmp_path.rglob("*.checkpoint"))
+
+
+@pytest.mark.parametrize("chain", [{}, {"tempering": True}, {"anneal_steps": 30_000}], ids=str)
+def test_a_trace_goes_on_from_its_checkpoint(chain, tmp_path, monkeypatch):
+    study = {
+        "measurement": "sample",
+        "instances": 1,
+        "model": {"name": "sparse-pca", "n": 20, "k": 5, "snr": 2},
+        "chain": {"beta": 4} | chain,
+        "options": {"steps": 60_000, "draws": 5, "well": 0.1},
+    }
+
+    def trace(folder):
+        return mb.load(folder / mb.sweep(study, folder).dataset["cells"].item().format(0))
+
+    def die_in_the_fourth_stage(task):
+        resumed.append(task.earlier is not None)
+        if len(resumed) == 4:
+            raise KeyboardInterrupt
+        return cells.run_cell(task)
+
+    whole, resumed = trace(tmp_path / "whole"), []
+    monkeypatch.setattr(cells, "CHECKPOINT_WORK", 3e5)
+    monkeypatch.setattr(running, "run_cell", die_in_the_fourth_stage)
+    with pytest.raises(KeyboardInterrupt):
+        trace(tmp_path / "staged")
+    assert mb.sweep_status(tmp_path / "staged").started == 1
+    staged = trace(tmp_path / "staged")
+    assert resumed.count(False) == 1
+    xr.testing.assert_allclose(staged.posterior, whole.posterior, atol=1e-12, rtol=0)
+    assert staged.to_dict() | {"posterior": 0, "mean_energy": 0} == whole.to_dict() | {"posterior": 0, "mean_energy": 0}
 
 
 def test_a_damaged_cell_is_named_and_redone(tmp_path, serial, ran):
