@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import mcmc_barriers as mb
 from studies.style import panels, points
 
-N, K, SNR, SHARED = 2000, 14, 14.0, 10
+N, K, SNR, SHARED = 2000, 14, 17.0, 10
 
 
 class Variant(NamedTuple):
@@ -38,14 +38,14 @@ GROUPS = {
 def median_work(variant: Variant, beta: float, quick: bool) -> Any:
     """Every variant must come to hold the same number of planted sites."""
     model, most = mb.SparsePCA(N, K, SNR, k_chain=variant.k_chain), 2e4 if quick else 1e7
-    options = {"instances": 4 if quick else 32, "chains": 1, "max_steps": int(most / variant.work), "seed": 0}
+    options = {"instances": 4 if quick else 48, "chains": 1, "max_steps": int(most / variant.work), "seed": 0}
     median = mb.hitting_times(model, variant.chain(beta), target=SHARED**2 / K / variant.k_chain, **options).median()
     return mb.Estimate(*(variant.work * np.array([median.value, median.low, median.high])))
 
 
 def run(quick: bool, folder: Path) -> Figure:
     figure, axes = panels(1, 3, sharey=True)
-    betas = np.array([6, 12] if quick else [4, 6, 8, 11, 15, 22])
+    betas = np.array([6, 12] if quick else [4, 6, 8, 11, 16, 24])
     measured = {}
     for panel, (title, variants) in zip(axes, GROUPS.items(), strict=True):
         for style, variant in enumerate([Variant("Metropolis"), *variants]):
