@@ -206,16 +206,18 @@ def gather_evenly(call: _Emitter) -> Any:
     return vector
 
 
-def _widen(lanes: list[int]) -> Callable[..., Lanes]:
-    @_operation(lambda value: _Vector(value.dtype, WIDE))
+def _shuffle(lanes: list[int]) -> Callable[..., Lanes]:
+    @_operation(lambda value: _Vector(value.dtype, len(lanes)))
     def emit(call: _Emitter) -> Any:
-        return call.builder.shuffle_vector(call.values[0], call.values[0], ir.VectorType(_INDEX, WIDE)(lanes))
+        return call.builder.shuffle_vector(call.values[0], call.values[0], ir.VectorType(_INDEX, len(lanes))(lanes))
 
     return emit
 
 
-tile, stretch = _widen([lane % WIDTH for lane in range(WIDE)]), _widen([lane // WIDTH for lane in range(WIDE)])
+tile, stretch = _shuffle([lane % WIDTH for lane in range(WIDE)]), _shuffle([lane // WIDTH for lane in range(WIDE)])
 """`tile(value)` fills WIDE lanes with copies of a vector, and `stretch(value)` with a vector of each first lane."""
+doubled = _shuffle([lane // 2 for lane in range(WIDTH)])
+"""`doubled(value)`: each lane of the first half, twice."""
 
 
 @_operation(lambda scalar: _Vector(types.unliteral(scalar)))

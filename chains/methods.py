@@ -64,19 +64,19 @@ def _rows(tensor: Tensor, dtype: Any) -> Method:
 
 
 def _slab_bytes(tensor: Tensor, dtype: Any) -> int:
-    return tensor.space.n * slab_width(tensor.space.n, tensor.order) * int(np.dtype(dtype).itemsize)
+    return tensor.space.entries * slab_width(tensor.space.entries, tensor.order) * int(np.dtype(dtype).itemsize)
 
 
 def _fields(tensor: Tensor, dtype: Any, halved: bool) -> Method:
     space, order = tensor.space, tensor.order
-    width, links = slab_width(space.n, order), link_count(space.n, order)
+    width, links = slab_width(space.entries, order), link_count(space.n, order)
     stored = _slab_bytes(tensor, dtype)
     streamed = stored / (1 + halved)
-    follow = links / 2 + streamed / space.n * (0.02 if streamed < NEAR_BYTES else 0.04)
+    follow = links / 2 + streamed / space.entries * (0.02 if streamed < NEAR_BYTES else 0.04)
     proposal, accepted = (2.5, 14 + follow) if space.spins else (3.3, 16 + 1.2 * follow)
     prices = [proposal, accepted, jump_price(space), 60 + (space.slots + 2) * (2 + follow)]
     tuples = math.comb(space.n + order - 2, max(order - 1, 1))
-    build_work = 2e5 + (0.8 + halved) * space.n * width + 0.2 * stored + 30 * order * tuples
+    build_work = 2e5 + (0.8 + halved) * space.entries * width + 0.2 * stored + 30 * order * tuples
     shared = stored * (1 + halved) + 12 * space.n * links + 24 * order**2 * tuples
 
     def build(check: Callable[[], None]) -> Any:
@@ -84,7 +84,9 @@ def _fields(tensor: Tensor, dtype: Any, halved: bool) -> Method:
         return split(fields, space) if halved else fields
 
     name = "split" if halved else "fields"
-    return Method(name, np.array(prices), build_work, shared, 8 * (width + links), build, quadratic=order <= 2)
+    return Method(
+        name, np.array(prices), build_work, shared, 8 * ((width << space.signed) + links), build, quadratic=order <= 2
+    )
 
 
 def _unstored(tensor: Tensor, dtype: Any, stored: Method) -> Method:
@@ -108,9 +110,9 @@ def _all_methods(tensor: Tensor, dtype: Any, needs: Needs) -> dict[str, Method]:
     narrow &= needs.radius == 1 or tensor.order == 2
     if (
         narrow
-        and space.n in SITES.get(tensor.order, ())
+        and space.entries in SITES.get(tensor.order, ())
         and needs.beta * needs.radius * margin(space, tensor.order) / tensor.scale(dtype)
-        < min(_WIDEST_MARGIN, space.n / _SITES_FOR_A_MARGIN)
+        < min(_WIDEST_MARGIN, space.entries / _SITES_FOR_A_MARGIN)
     ):
         found.append(_fields(tensor, dtype, halved=True))
     if not space.spins:

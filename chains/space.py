@@ -71,7 +71,11 @@ class Space:
     @property
     def n(self) -> int:
         """The number of sites. With signs, each entry of a vector has two."""
-        return len(self.planted) << self.signed
+        return self.entries << self.signed
+
+    @property
+    def entries(self) -> int:
+        return len(self.planted)
 
     @cached_property
     def most_shared(self) -> int:

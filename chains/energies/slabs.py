@@ -90,9 +90,9 @@ def fill_slab(recipe: Recipe, site: Any, slab: Array) -> None:
 
 
 @kernel
-def _fill_slabs(recipe: Recipe, first: int, slabs: Array) -> None:
+def _fill_slabs(recipe: Recipe, first: int, twins: int, slabs: Array) -> None:
     for row in range(len(slabs)):
-        fill_slab(recipe, first + row, slabs[row])
+        fill_slab(recipe, (first + row) * twins, slabs[row])
 
 
 def plan_fields(couplings: Couplings, space: Space, rows: int) -> tuple[Fields, Recipe]:
@@ -102,23 +102,23 @@ def plan_fields(couplings: Couplings, space: Space, rows: int) -> tuple[Fields, 
     at_zero = np.zeros(layout.length, np.int64)
     _, values = look_up(source, layout.low_rows, couplings.weights(layout.low_rows).astype(float))
     np.add.at(at_zero, layout.low_places, values)
-    narrow, slabs = (
-        at_zero[:-1].astype(couplings.field_dtype),
-        aligned_zeros((rows, slab_width(space.n, order)), couplings.dtype),
-    )
+    narrow, twins = at_zero[:-1].astype(couplings.field_dtype), 1 + space.signed
+    slabs = aligned_zeros((rows, slab_width(space.entries, order)), couplings.dtype)
     weight = couplings.weights(np.arange(order)[None])[0]
     return (
-        Fields((0,) * min(order, 3), slabs, layout.links, layout.top, int(at_zero[-1]), narrow, narrow[:0]),
-        Recipe(source, addresses(source, layout.top_sets), weight, layout.own),
+        Fields(
+            (0,) * min(order, 3), (0,) * twins, slabs, layout.links, layout.top, int(at_zero[-1]), narrow, narrow[:0]
+        ),
+        Recipe(source, addresses(source, layout.top_sets[::twins]), weight, layout.own >> space.signed),
     )
 
 
 def build_fields(couplings: Couplings, space: Space, check: Callable[[], None]) -> Fields:
     """Store every slab. `check` is called every few milliseconds, and may raise to stop."""
-    fields, recipe = plan_fields(couplings, space, space.n)
+    fields, recipe = plan_fields(couplings, space, space.entries)
     if width := fields.slabs.shape[1]:
-        for first in range(0, space.n, rows := max(1, _ENTRIES_PER_CHUNK // width)):
+        for first in range(0, space.entries, rows := max(1, _ENTRIES_PER_CHUNK // width)):
             check()
-            _fill_slabs(recipe, first, fields.slabs[first : first + rows])
-        fields.slabs[:, math.comb(space.n, len(recipe.source.strides) - 1) :] = 0
+            _fill_slabs(recipe, first, len(fields.twins), fields.slabs[first : first + rows])
+        fields.slabs[:, math.comb(space.entries, len(recipe.source.strides) - 1) :] = 0
     return fields

@@ -13,7 +13,7 @@ import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline, subroutine
 from chains.energies import commit, correction, gain, gains, interaction, is_quadratic, reset, survey
-from chains.energies.fields import Fields, follow_site
+from chains.energies.fields import Fields, coupling, follow_site
 from chains.lanes import WIDE, Lanes, convert, load_wide, total, unpack, where
 from chains.moves import Flip, Flips, Swap, Swaps
 from chains.space import Space
@@ -128,10 +128,10 @@ def _swap_correction(energy: Split, move: Swaps, proposal: Swap, slack: float) -
     if abs(slack) > energy.margin:
         return 0
     low, entering, leaving = energy.low, proposal.entering, proposal.leaving
-    change = np.int64(low.at_zero[entering]) - low.at_zero[leaving] - low.slabs[leaving, entering]
+    change = np.int64(low.at_zero[entering]) - low.at_zero[leaving] - coupling(low, leaving, entering)
     for slot in range(len(move.state)):
         member = np.uint32(move.state[slot])
-        change += np.int64(low.slabs[member, entering]) - low.slabs[leaving, member]
+        change += coupling(low, member, entering) - coupling(low, leaving, member)
     return change
 
 

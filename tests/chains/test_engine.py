@@ -62,9 +62,26 @@ def test_every_energy_on_supports_gives_the_same_chain(order, method, observed):
     np.testing.assert_array_equal(other.tracked, sums.tracked)
 
 
+@pytest.mark.parametrize("observed", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_fields_that_twins_share_give_the_same_chain_as_rows_for_each_sign(observed):
+    instance = mb.SparsePCA(75, 6, 2.0, signed=True).draw(0)
+    if observed:
+        instance = instance.model.observe(instance.data, instance.signal)
+    shared, apart = (run(instance, 4.0, np.arange(1, 50) * 100, method=name, patience=3) for name in ("fields", "rows"))
+    assert shared[1].counts[:, JUMPS].min() > 50
+    np.testing.assert_equal(tuple(shared[2]), tuple(apart[2]))
+
+
 @pytest.mark.parametrize("patience", [3, 10**9])
 @pytest.mark.parametrize(
-    "model", [mb.SparsePCA(600, 20, 2.0), mb.RademacherTensor(600, 2.0, 2), mb.RademacherTensor(131, 2.0, 3)], ids=str
+    "model",
+    [
+        mb.SparsePCA(600, 20, 2.0),
+        pytest.param(mb.SparsePCA(601, 20, 2.0, signed=True), marks=pytest.mark.slow),
+        mb.RademacherTensor(600, 2.0, 2),
+        mb.RademacherTensor(131, 2.0, 3),
+    ],
+    ids=str,
 )
 def test_high_bytes_with_corrections_decide_as_the_whole_couplings_do(model, patience):
     beta, steps = 20.0 / (model.order - 1) if model.spins else 3.0, np.arange(1, 5) * 25_000
