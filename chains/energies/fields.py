@@ -14,7 +14,7 @@ import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline
 from chains.energies import commit, gain, gains, interaction, is_quadratic, reset, transfer
-from chains.lanes import WIDE, Lanes, convert, count_from, doubled, load, load_wide, prefetch_wide, store
+from chains.lanes import WIDE, WIDTH, Lanes, convert, count_from, doubled, gather, load, load_wide, prefetch_wide, store
 from chains.moves import Flip, Flips, Swap, Swaps
 from chains.tempering import transfer_array
 
@@ -65,8 +65,8 @@ def follow_site(energy: Fields, site: Any, change: Any, slab: Any, upcoming: Any
     fields, top = energy.fields, 0
     if len(energy.kind) > 2:
         top = energy.top
-        for low in range(energy.links.shape[1]):
-            fields[low] += change * fields[energy.links[site, low]]
+        for at in range(0, top, WIDTH):
+            store(fields, at, load(fields, at) + gather(fields, load(energy.links, site * top + at)) * change)
     for at in range(0, energy.slabs.shape[1], WIDE):
         _fetch_ahead(energy, slab, upcoming, at)
         store(fields, top + at, load_wide(fields, top + at) + _slab(energy, slab, at) * change)

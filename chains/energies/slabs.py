@@ -63,7 +63,7 @@ def _layout(n: int, order: int, spins: bool) -> _Layout:
     # The empty set's field is the constant term, parked after the spare zero.
     starts = [spare + 1, *(link_count(n, size + 1) for size in range(1, order - 1)), top]
 
-    links = np.empty((n, link_count(n, order)), np.uint32)
+    links = np.full((n, top), spare, np.uint32)
     own = np.arange(n)[:, None] if order == 2 else np.empty((n, math.comb(n - 1, max(order - 2, 0))), np.int64)
     for size in range(1, order - 1):
         sets = tuples.subsets(n, size)
