@@ -11,7 +11,7 @@ from chains.compiled import Array, aligned_zeros, implements, inline, interface,
 from chains.energies import commit, correction, foresee, gain, interaction, is_quadratic, survey
 from chains.jumps import NEVER, pick_site, plan_jump, row_costs
 from chains.lanes import WIDTH, Lanes, convert, count_from, least, load, padded, repeat, store, total, where
-from chains.moves import BLOCK, NO_MOVE, Move, Swaps, apply, place, prepare, proposal_at, propose, vacate
+from chains.moves import BLOCK, NO_MOVE, Move, Swaps, apply, force, place, prepare, proposal_at, propose, vacate
 from chains.randomness import Key, below, random_bits, uniform
 from chains.rules import Rules, acceptance
 from chains.space import Space
@@ -163,7 +163,9 @@ def _try_several(
         excess += correction(energy, move, proposal_at(move, parts[index, 0], parts[index, 1]), slack / count)
     accepted = excess > 0
     for index in range(made if accepted else 0, count if accepted else made):
-        part = proposal_at(move, parts[index, 0], parts[index, 1 if accepted else 2])
+        force(move, parts[index, 0], parts[index, 1 if accepted else 2])
+        upcoming = (index + 2) * BLOCK if index + 1 < count else BLOCK + np.int64(ahead)
+        part = propose(move, np.uint64(0), np.uint64(upcoming) + at)
         commit(energy, part)
         apply(move, part)
     return accepted, climb, change

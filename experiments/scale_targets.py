@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -34,15 +35,15 @@ def frozen() -> Rows:
         (mb.RademacherTensor(1000, 0, 2), 100.0, "spins"),
         (mb.SparsePCA(1000, 30, 0), 20.0, "sparse PCA"),
     ):
-        instance, start, acceptance = model.draw(0), "uniform", 1.0
-        while acceptance > 1e-5:
-            beta *= 1.1
-            start = one_chain(instance, mb.Metropolis(beta), min(1e4 / acceptance, 1e9), start=start).final_state[0]
-            acceptance = max(
-                one_chain(instance, mb.Metropolis(beta), min(1e4 / acceptance, 1e9), start=start).acceptance[0], 1e-9
-            )
-        steps = int(3000 / acceptance)
-        accepted = one_chain(instance, mb.Metropolis(beta), steps, start=start).accepted[0]
+        instance, end, steps = model.draw(0), "uniform", 10**4
+        # The run that is timed is the one whose acceptance was found to be in range.
+        while True:
+            start, trace = end, one_chain(instance, mb.Metropolis(beta), steps, start=end)
+            end, accepted = trace.final_state[0], int(trace.accepted[0])
+            if accepted >= 1000 and 1e-6 <= accepted / steps <= 1e-5:
+                break
+            beta *= 1.05 if accepted / steps > 1e-5 else 0.97 if accepted / steps < 1e-6 else 1
+            steps = min(3000 * steps // max(accepted, 300), 2 * 10**9)
         (own,) = medians(lambda: one_chain(instance, mb.Metropolis(beta), steps, start=start))  # noqa: B023
         plain = min(side_by_side(alternatives(instance, beta, peers=False), start, 0.5, 3).values())
         detail = f"acceptance {accepted / steps:.1e}, {accepted:,} moves"
@@ -94,24 +95,9 @@ def threads() -> Rows:
 
 
 def start_up() -> Rows:
-    small = [
-        "-m",
-        "mcmc_barriers",
-        "sample",
-        "sparse-pca",
-        "--n",
-        "100",
-        "--k",
-        "5",
-        "--snr",
-        "3",
-        "--beta",
-        "2",
-        "--steps",
-        "1e4",
-        "--instance-seed",
-        "0",
-    ]
+    small = shlex.split(
+        "-m mcmc_barriers sample sparse-pca --n 100 --k 5 --snr 3 --beta 2 --steps 1e4 --instance-seed 0"
+    )
     with tempfile.TemporaryDirectory() as cache:
 
         def python(*arguments: str) -> Callable[[], object]:

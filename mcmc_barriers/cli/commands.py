@@ -1,5 +1,7 @@
 """The subcommands."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -208,6 +210,8 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    # Collecting all of the libraries' objects on exit would be a quarter of a short run.
+    atexit.register(gc.freeze)
     try:
         sys.exit(cli(standalone_mode=False, prog_name="mcmc-barriers") or 0)
     except click.exceptions.NoArgsIsHelpError as error:
