@@ -21,6 +21,8 @@ BOUND_STYLES = {
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
+    "axes.formatter.limits": (-4, 5),
+    "axes.formatter.use_mathtext": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.fontsize": 8,
@@ -41,11 +43,11 @@ def grid(title: str, *panels: Callable[[Axes], object]) -> Figure:
     """A figure with one lettered panel for each drawing function, two to a row."""
     columns = min(len(panels), 2)
     rows = -(-len(panels) // columns)
+    size = (8.4 if columns > 1 else 5.6), 2.9 * rows + 1
+    # A notebook's first figure turns on its display of figures, which leaving the context would undo.
+    figure = plt.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
     with plt.rc_context(_STYLE):
-        size = (8.4 if columns > 1 else 5.6), 2.9 * rows + 1
-        figure, cells = plt.subplots(
-            rows, columns, figsize=size, layout="constrained", squeeze=False, FigureClass=_ShownOnce
-        )
+        cells = figure.subplots(rows, columns, squeeze=False)
         for letter, axes, draw in zip(string.ascii_lowercase, cells.flat, panels, strict=False):
             draw(axes)
             if len(panels) > 1:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import psutil
+from numba.core import event
 from tqdm import tqdm
 
 from chains.pool import Pool
@@ -38,6 +39,16 @@ def _stop_if_asked(pool: Pool) -> None:
         raise CancelledError
 
 
+class _Compilations(event.Listener):  # type: ignore[misc]
+    open = 0
+
+    def on_start(self, _: object) -> None:
+        self.open += 1
+
+    def on_end(self, _: object) -> None:
+        self.open = max(0, self.open - 1)
+
+
 @contextmanager
 def working(label: str, workers: int | None, progress: bool | None, done: Callable[[Pool], float]) -> Iterator[Pool]:
     """`done` gives the finished share of the job from the pool's counts."""
@@ -46,9 +57,13 @@ def working(label: str, workers: int | None, progress: bool | None, done: Callab
         yield Pool(threads, _stop_if_asked if STOP.get(None) else None)
         return
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(desc=label, total=1, bar_format=layout, delay=DELAY_SECONDS, miniters=0, smoothing=0, leave=False) as bar:
+    with (
+        tqdm(desc=label, total=1, bar_format=layout, delay=DELAY_SECONDS, miniters=0, smoothing=0, leave=False) as bar,
+        event.install_listener("numba:compile", _Compilations()) as compilations,
+    ):
 
         def tick(pool: Pool) -> None:
+            bar.bar_format = "{desc}: compiling for this kind of run, {elapsed}" if compilations.open else layout
             bar.set_postfix_str(f"{pool.steps:.3g} steps", refresh=False)
             bar.update(max(0.0, min(done(pool), 0.999) - bar.n))
 

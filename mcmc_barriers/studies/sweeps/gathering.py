@@ -33,7 +33,10 @@ def gather(grid: Grid, out: Path) -> Sweep:
             if name not in numbers:
                 numbers[name] = np.full((3, count), np.nan)
             numbers[name][:, at] = estimate.value, estimate.low, estimate.high
-        notes[at] = "; ".join(dict.fromkeys(estimate.note for estimate in pooled.values() if estimate.note))
+        notes[at] = "; ".join(
+            f"{', '.join(name for name in pooled if pooled[name].note == note)}: {note}"
+            for note in dict.fromkeys(estimate.note for estimate in pooled.values() if estimate.note)
+        )
     columns = {
         name + end: row for name, rows in numbers.items() for end, row in zip(("", "_low", "_high"), rows, strict=True)
     }
