@@ -29,6 +29,7 @@ WATCH_STEPS = np.unique(np.append(0, np.geomspace(1, MOST_STEPS, 3000)).astype(n
 
 _WORTHWHILE_EXTENSION = 1.1
 _LARGEST_SHARES = 4
+_RETRY = 16
 
 
 class Passage(NamedTuple):
@@ -82,6 +83,7 @@ class Passages:
         self._ensemble, self._passage, self._chains, self._budget, self._pool = ensemble, passage, chains, budget, pool
         self._engine = passage.engine(ensemble.instance(0))
         self._by_index: dict[int, Progress] = {}
+        self._retried: list[int] = []
         self.horizon, self._work_limit, self.replicas = 0, math.inf, self._engine.replicas
         count, size = len(ensemble) * chains * self.replicas, ensemble.model.squared_norm
         require_memory(count * (300 + 20 * size), f"{count:,} runs")
@@ -105,7 +107,7 @@ class Passages:
         return Log.empty(self._engine.landscape.space, WATCH_STEPS, watched * self.replicas)
 
     def _begin(self, index: int, instance: Instance) -> Progress:
-        allowance = well_allowance(self._budget, len(self._ensemble))
+        allowance = well_allowance(self._budget, len(self._ensemble)) * (_RETRY if index in self._retried else 1)
         started = self._passage.starter.draw(instance, self._chains, self._ensemble.seed(index), self._pool, allowance)
         states, observed = np.repeat(started.states, self.replicas, axis=0), self._ensemble.subject.data_digest
         runs = Runs.start(self._key(index), states, keep_best=observed is not None)
@@ -141,6 +143,13 @@ class Passages:
         self.horizon, begun = horizon, self._by_index
         unfinished = [at for at in range(len(self._ensemble)) if at not in begun or not begun[at].hit.all()]
         self._ensemble.map(self._extend, self._pool, self._engine.most_bytes, unfinished)
+        # A few slow wells would spoil the start of all, so they get a second, longer try.
+        failed = [at for at, one in sorted(begun.items()) if one.equilibration and one.equilibration.problem]
+        if 0 < len(failed) <= len(begun) / _RETRY * 2 and not self._retried:
+            self._retried = failed
+            for index in failed:
+                del begun[index]
+            self._ensemble.map(self._extend, self._pool, self._engine.most_bytes, failed)
 
     def _unfinished_counts(self) -> Array:
         return np.concatenate([one.runs.counts[np.repeat(~one.hit, self.replicas)] for one in self.instances])

@@ -58,7 +58,7 @@ class PosteriorMean(Result):
 
     def __str__(self) -> str:
         if not self.reliable:
-            return f"Posterior mean of {self.subject}\n\n" + text.notes([f"NOT RELIABLE: {self.reason}"])
+            return f"Posterior mean of {self.subject}\n\n" + text.notes([text.status(self.reason)])
         rows = [
             (self.names[at] if self.names else str(at), f"{self.mean[at]:.4g}", f"{self.stderr[at]:.2g}")
             for at in np.argsort(-np.abs(self.mean), kind="stable")[:_SHOWN]
@@ -115,7 +115,7 @@ class MMSE(Result):
         rows = [("MMSE", str(self.estimate)), ("method", self.method), ("seed", str(self.seed))]
         return text.sections(
             f"Least mean squared error on {self.subject}",
-            text.table(rows + [("not reliable", self.reason)] * bool(self.reason)),
+            text.table(rows + [("status", text.status(self.reason))] * bool(self.reason)),
             "It is relative to the error of the prior's mean. The 95% interval is over instances.",
         )
 

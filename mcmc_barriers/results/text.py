@@ -34,6 +34,11 @@ def table(rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
+def status(reason: str) -> str:
+    """Of a result that rests on sampled profiles."""
+    return f"NOT RELIABLE: {reason}. A larger budget for each instance may help" if reason else "reliable"
+
+
 def sections(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 

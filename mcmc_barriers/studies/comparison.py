@@ -5,7 +5,7 @@ import numpy as np
 from mcmc_barriers.measure.budget import require_budget
 from mcmc_barriers.measure.hitting import hitting_times
 from mcmc_barriers.measure.progress import working
-from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
+from mcmc_barriers.measure.rare.rare_hitting import DEFAULT_INSTANCES, rare_hitting_time
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Well
 from mcmc_barriers.measure.subjects import Ensemble, model_of
 from mcmc_barriers.models.base import Model
@@ -18,7 +18,6 @@ from mcmc_barriers.studies.verdicts import judge, judge_barriers
 from mcmc_barriers.theory.predictions import bounds
 
 _PROFILE_SHARE = 0.3
-_MOST_RARE_INSTANCES = 16
 
 
 def compare(
@@ -61,7 +60,7 @@ def compare(
     if barriers and measured.censored.any() and np.isnan(barriers.exact_means).any():
         # The same seed draws the same instances. Each costs about four profiles, from twice their budget.
         affordable = max(len(barriers.indices) // 2, 1)
-        count = min(affordable, _MOST_RARE_INSTANCES, measured.subject.instances) if measured.subject.averaged else None
+        count = min(affordable, DEFAULT_INSTANCES, measured.subject.instances) if measured.subject.averaged else None
         rare = rare_hitting_time(
             model_or_instance, chain.local, target=target, start=Well(theory.well), instances=count,
             budget=2 * for_profiles, seed=measured.seed, workers=workers, progress=progress,

@@ -95,7 +95,7 @@ class QuenchedPotential(ByLevel):
             "E log ν": self.log_probs,
             "± ": self.stderr,
         }
-        status = "reliable" if self.reliable else f"NOT RELIABLE: {self.reason}"
+        status = text.status(self.reason)
         return text.sections(
             f"Quenched potential of {self.chain} on {self.subject}",
             text.table([("around", self._centre), ("status", status), ("seed", str(self.seed))]),

@@ -93,7 +93,7 @@ class FreeEnergy(ByLevel):
 
     def __str__(self) -> str:
         rungs, worst = len(self.draws.betas), np.nan_to_num(self.stderr, nan=np.inf).max()
-        status = "reliable" if self.reliable else f"NOT RELIABLE: {self.reason}"
+        status = text.status(self.reason)
         if self.reliable and worst > self.accuracy:
             status += (
                 f"; errors of {self.accuracy:g} would take about {(worst / self.accuracy) ** 2:.2g} times the work"

@@ -55,9 +55,13 @@ class Shooter:
         self._streams += 1
         return Runs.start(derive_key(self.seed, 0, 0, self._streams), states.copy())
 
+    def _allowance(self, share: float) -> float:
+        """What earlier stages left unspent can be used too."""
+        return max(share * self.budget, (self.budget - self.work) / 2)
+
     def run(self, states: Array, goal: Array, what: str) -> Shots:
         """Run each state until it meets the goal."""
-        runs, limit, engine = self._runs(states), self.budget * SHOTS_SHARE, self.engine
+        runs, limit, engine = self._runs(states), self._allowance(SHOTS_SHARE), self.engine
         # A few runs may take far more than their share, but not all of them.
         for share in (2, 32, 512) if len(states) else ():
             engine.advance(runs, MOST_STEPS, self.pool, goal=goal, work_limit=share * limit / len(states))
@@ -65,7 +69,10 @@ class Shooter:
                 break
         self.work += engine.work_of(runs.counts)
         if not runs.stopped.all():
-            raise Unreliable(f"some runs {what} were trapped, so the overlap does not describe the bottleneck")
+            raise Unreliable(
+                f"some runs {what} outlasted their budget: either it is too small for one instance, "
+                "or they are trapped and the overlap does not describe the bottleneck"
+            )
         return Shots(runs.states, self._levels.of_matches[runs.matches], runs.clock.astype(float))
 
     def race(self, states: Array, core: Array | float, high: int, what: str) -> tuple[Array, Array]:
@@ -95,13 +102,12 @@ class Shooter:
         space, engine, allowed = self._space, self.engine, self._levels.matches_in(range(cut + 1))
         runs = self._runs(np.vstack([gibbs, spread_states(space, allowed, len(gibbs), self.seed)]))
         rules, count, length = engine.rules(np.where(allowed, 0, -np.inf)), 2 * len(gibbs), 32 * max(space.slots, 8)
+        allowance = self._allowance(CHECK_SHARE)
         while length <= min(longest, MOST_STEPS / 2):
             log = Log.empty(space, length + length // PILOT_DRAWS * np.arange(1, PILOT_DRAWS + 1), count, ["states"])
-            engine.advance(
-                runs, 2 * length, self.pool, rules=rules, log=log, work_limit=self.budget * CHECK_SHARE / count
-            )
+            engine.advance(runs, 2 * length, self.pool, rules=rules, log=log, work_limit=allowance / count)
             if runs.clock.min() < 2 * length:
-                break
+                raise Unreliable("the budget ran out before the chain was shown to equilibrate below the barrier")
             energies = self.instance.landscape.energies(log.states.reshape(-1, space.slots)).reshape(log.matches.shape)
             if not mixing_problem(self.instance, log.matches, energies.round(9), log.states)[0]:
                 self.work += engine.work_of(runs.counts)

@@ -88,6 +88,22 @@ def test_a_warm_well_that_is_costly_still_equilibrates(seed):
     ).start.equilibrated
 
 
+@pytest.mark.parametrize(("slow", "cured"), [(2, True), (3, False)])
+def test_a_few_slow_wells_among_many_get_a_longer_try(slow, cured, monkeypatch):
+    allowances = []
+
+    def fail_at_first(*arguments):
+        states, outcome = wells.draw_from_well(*arguments)
+        allowances.append(arguments[-1])
+        return states, outcome._replace(problem="it was slow" * (len(allowances) <= slow))
+
+    monkeypatch.setattr("mcmc_barriers.measure.starts.draw_from_well", fail_at_first)
+    options = {"target": 1, "start": mb.Well(0.2), "instances": 16, "max_steps": 50, "seed": 0, "workers": 1}
+    times = mb.hitting_times(mb.SparsePCA(12, 3, 2.0), mb.Metropolis(1.0), **options)
+    assert times.start.equilibrated == cured
+    assert allowances[16:] == [16 * allowances[0]] * slow * cured
+
+
 def test_a_well_too_costly_to_try_is_reported():
     trace = mb.sample(
         mb.SparsePCA(10**4, 300, 1.0, 3).draw(0), mb.Metropolis(1), steps=1, start=mb.Well(0.01), budget=1e6
