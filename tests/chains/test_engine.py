@@ -49,7 +49,7 @@ def sparse(n, k, order):
 
 
 @pytest.mark.parametrize(("order", "method"), [(1, "fields"), (2, "fields"), (2, "rows"), (3, "rows"), (4, "rows")])
-@pytest.mark.parametrize("observed", [False, True])
+@pytest.mark.parametrize("observed", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_every_energy_on_supports_gives_the_same_chain(order, method, observed):
     instance = sparse(25, 18 if order == 2 else 6, order).draw(order)
     if observed:
@@ -62,7 +62,8 @@ def test_every_energy_on_supports_gives_the_same_chain(order, method, observed):
     np.testing.assert_array_equal(other.tracked, sums.tracked)
 
 
-@pytest.mark.parametrize("observed", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("observed", [False, True])
+@pytest.mark.slow
 def test_fields_that_twins_share_give_the_same_chain_as_rows_for_each_sign(observed):
     instance = mb.SparsePCA(75, 6, 2.0, signed=True).draw(0)
     if observed:
@@ -77,12 +78,13 @@ def test_fields_that_twins_share_give_the_same_chain_as_rows_for_each_sign(obser
     "model",
     [
         mb.SparsePCA(600, 20, 2.0),
-        pytest.param(mb.SparsePCA(601, 20, 2.0, signed=True), marks=pytest.mark.slow),
+        mb.SparsePCA(601, 20, 2.0, signed=True),
         mb.RademacherTensor(600, 2.0, 2),
         mb.RademacherTensor(131, 2.0, 3),
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_high_bytes_with_corrections_decide_as_the_whole_couplings_do(model, patience):
     beta, steps = 20.0 / (model.order - 1) if model.spins else 3.0, np.arange(1, 5) * 25_000
     halves, whole = (run(model.draw(0), beta, steps, method=name, patience=patience)[2] for name in ("split", "fields"))
@@ -174,6 +176,7 @@ def hard_data(kind):
 @pytest.mark.parametrize("beta", [1.0, 10.0, 40.0, 300.0, 1e5])
 @pytest.mark.parametrize("kind", ["drawn", "gaussian", "outlier", "equal entries"])
 @pytest.mark.parametrize("model", [mb.SparsePCA(150, 12, 3.0), mb.RademacherTensor(150, 3.0, 2)], ids=str)
+@pytest.mark.slow
 def test_rounding_error_stays_within_tolerance(model, kind, beta):
     instance = model.draw(0) if kind == "drawn" else model.observe(hard_data(kind), np.arange(150) < model.squared_norm)
     # Both ends of each of 300 moves, from a hot walk, read through the couplings chosen for beta.

@@ -55,12 +55,14 @@ def test_tempering_finds_the_lowest_state_and_says_that_it_is_not_sure(model, se
     assert "A lower state may exist" in str(found)
 
 
+@pytest.mark.slow
 def test_a_search_that_misses_the_signal_says_so():
     found = mb.search(mb.SparseRegression(3000, 20, 60, 0.1).draw(0), budget=2e8, seed=0)
     assert "not the maximum-likelihood" in str(found)
 
 
 @pytest.mark.parametrize("known", [True, False])
+@pytest.mark.slow
 def test_the_sampled_posterior_mean(known, seed, no_enumeration):
     truth = Enumeration(instance := REGRESSION.draw(1))
     result = mb.posterior_mean(instance if known else REGRESSION.observe(instance.data), budget=4e9, seed=seed)

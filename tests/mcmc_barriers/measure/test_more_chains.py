@@ -163,6 +163,7 @@ def test_the_priors_flows_and_the_locality(problem):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_general_bounds_lie_above_the_exact_law(model, chain, seed):
     levels, times = model.levels, np.array([1, 3, 10, 30])
     well, target = levels.overlaps[-3], levels.overlaps[-1]
@@ -219,6 +220,7 @@ def test_bounds_say_where_they_do_not_apply(model, chain, reason):
 @pytest.mark.parametrize(
     "model", [mb.SparsePCA(7, 3, 2.0, signed=True), mb.SparsePCA(9, 2, 2.0, k_chain=4), REGRESSION, GRAPH], ids=str
 )
+@pytest.mark.slow
 def test_sampled_wells_and_profiles(model, seed, monkeypatch):
     instance, chain = model.draw(2), mb.Metropolis(1.5)
     truth, solved = Enumeration(instance), mb.exact(instance, chain)
@@ -251,6 +253,7 @@ def test_rare_event_times_of_the_other_chains(model, chain, target, seed, monkey
     assert result.log_mean == pytest.approx(expected, abs=5 * result.stderr)
 
 
+@pytest.mark.slow
 def test_signed_starts_are_uniform_at_their_level(seed):
     instance = mb.SparsePCA(6, 3, 0.0, 3, True).draw(0)
     truth, chain = Enumeration(instance), mb.Metropolis(0)

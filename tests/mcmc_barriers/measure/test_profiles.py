@@ -40,6 +40,7 @@ def test_a_broken_rule_misses_the_profile(seed, overheated):
 @pytest.mark.parametrize(
     ("model", "beta"), [(mb.RademacherTensor(20, 3.0, 2), 2.0), (mb.SparsePCA(33, 6, 4.0), 8.0)], ids=str
 )
+@pytest.mark.slow
 def test_error_bars_cover_on_a_million_states(model, beta, seed):
     instance, chain = model.draw(0), mb.Metropolis(beta)
     truth = mb.exact(instance, chain).log_probs

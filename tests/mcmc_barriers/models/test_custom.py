@@ -100,6 +100,7 @@ def test_faulty_functions_are_refused(functions, error, message):
         mb.CustomSupports(7, 3, *functions).observe(np.arange(7.0))
 
 
+@pytest.mark.slow
 def test_an_error_at_a_rare_state_stops_the_run():
     def fragile(members, weights):
         if members.sum() == 3 * 58 and weights[0]:
