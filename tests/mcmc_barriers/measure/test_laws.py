@@ -110,7 +110,7 @@ PATHS = [
     (MODELS[2], "sums", 10**9),
     *((MODELS[0], "fields", patience) for patience in (0, 10**9)),
     *((MODELS[1], method, patience) for method in ("fields", "rows") for patience in (0, 2, 10**9)),
-    *((model, "unstored", 2) for model in MODELS[5:]),
+    *(pytest.param(model, "unstored", 2, marks=pytest.mark.slow) for model in MODELS[5:]),
     *((model, "rows", 0) for model in MODELS[2:4]),
     *((model, "fields", patience) for model in MODELS[4:] for patience in (0, 2)),
 ]
