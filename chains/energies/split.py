@@ -131,7 +131,7 @@ def _swap_correction(energy: Split, move: Swaps, proposal: Swap, slack: float) -
     change = np.int64(low.at_zero[entering]) - low.at_zero[leaving] - coupling(low, leaving, entering)
     for slot in range(len(move.state)):
         member = np.uint32(move.state[slot])
-        change += coupling(low, member, entering) - coupling(low, leaving, member)
+        change += coupling(low, entering, member) - coupling(low, leaving, member)
     return change
 
 
