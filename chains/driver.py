@@ -6,7 +6,7 @@ import numpy as np
 
 from chains.compiled import Array, inline, kernel, merged, subroutine
 from chains.energies import foresee, gain, reset, transfer
-from chains.lanes import WIDTH, count_from
+from chains.lanes import WIDTH, count_from, load, reinterpret, store
 from chains.moves import BLOCK, Move, aim, copy_state, enter
 from chains.randomness import Key, chain_key, random_bits, uniform
 from chains.rules import Rules, prepare_thresholds
@@ -72,10 +72,14 @@ def _record(move: Move, energy: Any, log: Log, runs: Runs, job: Job, chain: int,
 
 @inline
 def _prepare_block(move: Move, rules: Rules, rung: int, step: Step, key: Key, clock: int, length: int) -> None:
+    # In short loops, the processor overlaps several rounds of these long chains of arithmetic.
     for at in range(0, length, WIDTH):
-        counter = count_from(np.uint64(clock + at)) * 2
-        prepare_steps(step, move, at, random_bits(key, counter))
-        prepare_thresholds(rules, rung, random_bits(key, counter + 1), step.thresholds, at)
+        prepare_steps(step, move, at, random_bits(key, count_from(np.uint64(clock + at)) * 2))
+    for at in range(0, length, WIDTH):
+        bits = random_bits(key, count_from(np.uint64(clock + at)) * 2 + 1)
+        store(step.thresholds, at, reinterpret(bits, np.float64))
+    for at in range(0, length, WIDTH):
+        prepare_thresholds(rules, rung, reinterpret(load(step.thresholds, at), np.uint64), step.thresholds, at)
 
 
 @subroutine

@@ -300,6 +300,14 @@ pack = _operation(lambda mask: types.Integer.from_bitwidth(mask.width, signed=Fa
 """`pack(mask)`: the inverse of `unpack`."""
 
 
+@_operation(lambda condition: types.boolean)
+def rarely(call: _Emitter) -> Any:
+    """`rarely(condition)`: the same boolean. The other branch gets the registers and the straight path."""
+    bit = ir.IntType(1)
+    expect = cgutils.get_or_insert_function(call.builder.module, ir.FunctionType(bit, [bit, bit]), "llvm.expect.i1")
+    return call.builder.call(expect, [call.values[0], bit(0)])
+
+
 def polynomial(coefficients: Sequence[float]) -> Callable[[Lanes], Lanes]:
     """A polynomial on vectors, constant term first, by Horner's rule."""
 

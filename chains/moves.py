@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chains.compiled import Array, aligned_zeros, implements, inline, interface
-from chains.lanes import WIDTH, Lanes, convert, count_from, gather, load, prefetch, store, where
+from chains.lanes import WIDTH, Lanes, convert, count_from, gather, load, prefetch, rarely, store, where
 from chains.randomness import below
 
 BLOCK = 256
@@ -257,13 +257,13 @@ def _prepare_swaps(move: Swaps, at: int, bits: Lanes) -> None:
 @implements(propose, Swaps)
 def _propose_swap(move: Swaps, at: Any, ahead: Any) -> Any:
     slot, entering = move.slots[at], move.places[at]
-    if len(move.worth) > _CACHED_SITES:
+    if rarely(len(move.worth) > _CACHED_SITES):
         prefetch(move.slot_after, move.places[at + np.uint64(WIDTH)])
         prefetch(move.worth, move.places[at + np.uint64(WIDTH)])
     # Reading a member's slot as a site, until that is no member, maps range(k, n) one to one onto
     # the non-members. So the k members are the whole state, however large n is.
     leaving = np.uint32(move.state[slot])
-    while move.slot_after[entering]:
+    while rarely(move.slot_after[entering] != 0):
         if move.aimed[at]:
             return Swap(np.int64(NO_MOVE), slot, leaving, leaving, leaving)
         entering = np.uint32(move.slot_after[entering] - 1)

@@ -14,7 +14,7 @@ import numpy as np
 from chains.compiled import Array, aligned_zeros, implements, inline, subroutine
 from chains.energies import commit, correction, gain, gains, interaction, is_quadratic, reset, survey
 from chains.energies.fields import Fields, coupling, follow_site
-from chains.lanes import WIDE, Lanes, convert, load_wide, total, unpack, where
+from chains.lanes import WIDE, Lanes, convert, load_wide, rarely, total, unpack, where
 from chains.moves import Flip, Flips, Swap, Swaps
 from chains.space import Space
 
@@ -111,7 +111,7 @@ def _low_field(energy: Split, spins: Array, site: Any) -> Any:
 
 @implements(correction, Split, Flips)
 def _correction(energy: Split, move: Flips, proposal: Flip, slack: float) -> Any:
-    return proposal.change * _low_field(energy, move.state, proposal.site) if abs(slack) < energy.margin else 0
+    return proposal.change * _low_field(energy, move.state, proposal.site) if rarely(abs(slack) < energy.margin) else 0
 
 
 @implements(survey, Split, Flips)
