@@ -73,6 +73,11 @@ def test_the_benchmark_runs():
 
 
 @pytest.mark.slow
+def test_the_coverage_study_runs():
+    assert "| Flow alone | β < 3 |" in script("experiments/rare_coverage.py", "--count", "3")
+
+
+@pytest.mark.slow
 def test_the_experiments_run_and_each_has_its_figure_in_the_manual(tmp_path):
     script("experiments/run.py", "--quick", "--out", tmp_path)
     figures = sorted(path.name for path in tmp_path.glob("*.png"))

@@ -46,7 +46,7 @@ def test_a_broken_rule_misses_the_gibbs_law(model, rule, seed, overheated):
 
 
 @pytest.mark.parametrize("patience", [None, 0])
-@pytest.mark.parametrize("beta", [1, 1000, math.inf])
+@pytest.mark.parametrize("beta", [1, pytest.param(1000, marks=pytest.mark.slow), math.inf])
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("model", [MODELS[1], MODELS[5]], ids=str)
 def test_single_steps_follow_the_transition_matrix_with_ties(model, rule, beta, patience, seed, force):

@@ -53,7 +53,8 @@ def has_the_right_laws(instance, chain, seed):
 @pytest.mark.parametrize(
     ("model", "chain", "patience"),
     [
-        *((model, mb.Metropolis(2.0), patience) for model in (WHOLE, INCREMENTAL) for patience in (None, 0)),
+        *((model, mb.Metropolis(2.0), None) for model in (WHOLE, INCREMENTAL)),
+        *(pytest.param(model, mb.Metropolis(2.0), 0, marks=slow) for model in (WHOLE, INCREMENTAL)),
         *(pytest.param(INCREMENTAL, chain, None, marks=slow) for chain in (mb.HeatBath(2.0), mb.Glauber(2.0, 2))),
         pytest.param(WHOLE, mb.Metropolis(2.0, 3), None, marks=slow),
         pytest.param(RING, mb.Glauber(1.0), 0, marks=slow),
