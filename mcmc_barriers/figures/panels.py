@@ -167,10 +167,10 @@ def survival(axes: Axes, measured: Any) -> None:
     axes.set(ylabel=r"Pr($\tau > t$)", ylim=(-0.02, 1.02))
 
 
-def _bound(axes: Axes, bound: Any, status: str, last: float) -> Array:
+def _bound(axes: Axes, bound: Any, label: str, last: float) -> Array:
     steps = np.geomspace(1, last, 300)
     values, (colour, dashes) = bound.cdf(steps), BOUND_STYLES[bound.name]
-    axes.plot(steps, values, color=colour, ls=dashes, lw=1.6, label=f"{bound.name}: {status}")
+    axes.plot(steps, values, color=colour, ls=dashes, lw=1.6, label=label)
     return np.asarray(values)
 
 
@@ -178,8 +178,8 @@ def against_bounds(axes: Axes, measured: Any, judged: Sequence[tuple[Any, str]])
     law = measured.cdf_curve()
     _band(axes, measured, law)
     lowest = 0.3 / measured.steps.size
-    for bound, verdict in judged:
-        lowest = min(lowest, _bound(axes, bound, verdict, axes.get_xlim()[1])[-1] / 10)
+    for bound, label in judged:
+        lowest = min(lowest, _bound(axes, bound, label, axes.get_xlim()[1])[-1] / 10)
     axes.set(ylabel=HIT_BY, ylim=(max(lowest, 1e-300), 1.5))
     axes.set_yscale("log", nonpositive="clip")
     if not law.value.any():
@@ -189,5 +189,5 @@ def against_bounds(axes: Axes, measured: Any, judged: Sequence[tuple[Any, str]])
 def bounds_alone(axes: Axes, bounds: Sequence[Any]) -> None:
     log_last = float(np.clip(max(bound.log_median for bound in bounds) + math.log(30), math.log(100), 400))
     for bound in bounds:
-        _bound(axes, bound, bound.status, math.exp(log_last))
+        _bound(axes, bound, f"{bound.name}: {bound.status}", math.exp(log_last))
     axes.set(xscale="log", yscale="log", xlabel=STEPS, ylabel=f"upper bound on {HIT_BY}")

@@ -1,7 +1,7 @@
 """The papers' tests of whether a regression has a signal, and the thresholding estimator of that signal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from mcmc_barriers.results.records import Array, Record
 
 @dataclass(frozen=True, repr=False)
 class Decision(Record):
-    """`planted` is the test's answer, or None if the budget gave none. `p_value` is exact under the null, or NaN."""
+    """`planted` is the test's answer, or None if it has none. The null's chance of the result is at most `p_value`."""
 
     test: str
     statistic: float
@@ -26,8 +26,7 @@ class Decision(Record):
 
     def __repr__(self) -> str:
         answer = {True: "planted", False: "null", None: "undecided"}[self.planted]
-        chance = f", p = {self.p_value:.3g}" * (not math.isnan(self.p_value))
-        return f"{self.test}: {answer}; statistic {self.statistic:.6g}{chance} ({self.note})"
+        return f"{self.test}: {answer}; statistic {self.statistic:.6g}, p ≤ {self.p_value:.3g} ({self.note})"
 
     __str__ = __repr__
 
@@ -80,18 +79,35 @@ def threshold_estimator(instance: Instance, threshold: float | None = None) -> A
     return np.asarray(scores >= (even if threshold is None else arguments.real("threshold", threshold)), np.int64)
 
 
+def _null_chance_of_residual(model: SparseRegression, residual: float, response: float) -> float:
+    """An upper limit on the null's chance of a least |y - X x|² this small, given |y|².
+
+    Each support's is k times a noncentral chi-square, so this is Chernoff's bound times the number of supports.
+    """
+    low, shift, samples = max(residual, 1e-100) / model.k, response / model.k, model.samples
+    tilt = max((samples + math.sqrt(samples**2 + 4 * low * shift)) / (2 * low), 1)
+    return math.exp(min(model.log_states + ((tilt - 1) * (low - shift / tilt) - samples * math.log(tilt)) / 2, 0))
+
+
 def residual_ratio_test(instance: Instance, alpha: float = 0.5, **options: Any) -> Decision:
     """Theorem 5 of Reeves et al.: planted if the least |y - X x|² / |y|² is under a threshold.
 
-    The options go to `search`. If that is not exact and finds no such state, the test is undecided.
+    The options go to `search`. The test is undecided if that is not exact and finds no such state, and
+    with fewer samples than the theorem's condition (20), where noise alone can pass the threshold.
     """
     model, alpha = _regression(instance), arguments.real("alpha", alpha, 0, 1)
-    threshold, response = 1 / ((1 - alpha / 2) * (1 + model.k / model.sigma**2)), instance.data[1]
-    if not response.any():
+    if model.k_chain:
+        instance = (model := replace(model, k_chain=None)).observe(instance.data)
+    gain, response = 1 + model.k / model.sigma**2, float(instance.data[1] @ instance.data[1])
+    if not response:
         raise ValueError("y is all zeros")
     found = search(instance, **options)
-    ratio = 2 * model.sigma**2 * found.energy / float(response @ response)
-    planted = True if ratio < threshold else False if found.exact else None
-    return Decision(
-        "residual-ratio test", ratio, planted, math.nan, f"planted under {threshold:.4g}; by {found.method}"
-    )
+    residual, threshold = 2 * model.sigma**2 * found.energy, 1 / ((1 - alpha / 2) * gain)
+    planted = True if residual < threshold * response else False if found.exact else None
+    note = f"planted under {threshold:.4g}; by {found.method}"
+    if (1 - alpha) * gain <= 1:
+        planted, note = None, f"at this k and sigma the theorem needs alpha under {1 - 1 / gain:.3g}"
+    elif model.samples < (needed := 2 * model.log_states / math.log((1 - alpha) * gain)):
+        planted, note = None, f"at this alpha the theorem needs {math.ceil(needed):,} samples"
+    chance = _null_chance_of_residual(model, residual, response)
+    return Decision("residual-ratio test", residual / response, planted, chance, note)

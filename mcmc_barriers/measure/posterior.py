@@ -37,6 +37,8 @@ DEFAULT_INSTANCES = 64
 _ACCURACY, _ACCURACY_EACH = 0.04, 0.2
 _SHOWN = 20
 _CLIQUE_MARGIN = 40.0
+_UNSEEN = 1.5
+"""Two standard errors then reach the 95% limit for an event that never happened."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -152,12 +154,12 @@ def _exact_mean(instance: Instance, beta: float, pool: Pool) -> Array:
 
 
 def _sampled_mean(instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> tuple[Array, str]:
-    """Each level's mean state, weighted by the profile: with all ladders, and then without each."""
+    """Each level's mean state, weighted by the profile; its standard error; and any reason for doubt."""
     model, profiler = instance.model, Profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool)
     fields = profiler.measure()
     if fields["reason"]:
         return np.full((2, model.n), np.nan), fields["reason"]
-    found, means = profiler.states(2**26), []
+    found, means, effective = profiler.states(2**26), [], []
     at = model.levels.of_matches[found.matches[:, -1]]
     for left_out, log_probs in enumerate([fields["log_probs"], *fields["replicates"]], -1):
         kept = np.arange(LADDERS) != left_out
@@ -166,7 +168,12 @@ def _sampled_mean(instance: Instance, chain: Chain, limits: Limits, seed: int, p
             return np.full((2, model.n), np.nan), "a level with weight had too few samples"
         weights = np.exp(log_probs[levels]) / counts[levels]
         means.append(_site_sums(model, found.states[kept, -1].reshape(len(levels), -1), weights / weights.sum()))
-    return np.array(means), ""
+        effective.append(weights.sum() ** 2 / (weights @ weights))
+    errors = jackknife_error(np.array(means[1:]))
+    # Samples cannot resolve a chance of about one in their effective number, such as that of a site they never held.
+    sizes = np.abs(means[0]) if not model.spins else (1 + means[0]) / 2
+    count = min(effective[0], max(float(sizes @ (1 - sizes)), 0) / max(float(errors @ errors), 1e-300) + LADDERS)
+    return np.array([means[0], np.hypot(errors, _UNSEEN / count)]), ""
 
 
 def posterior_mean(
@@ -191,12 +198,12 @@ def posterior_mean(
         centred = model.observe(instance.data, lowest.state)
     with working("posterior", workers, progress, lambda pool: pool.work / budget) as pool:
         if listed:
-            means, reason = np.tile(_exact_mean(instance, chain.beta, pool), (2, 1)), ""
+            (mean, stderr), reason = np.array([_exact_mean(instance, chain.beta, pool), np.zeros(model.n)]), ""
         else:
-            means, reason = _sampled_mean(centred, chain, Limits(_ACCURACY, budget / 2, math.inf), seed, pool)
+            (mean, stderr), reason = _sampled_mean(centred, chain, Limits(_ACCURACY, budget / 2, math.inf), seed, pool)
     return PosteriorMean(
         subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=ENUMERATION if listed else PROFILE,
-        reason=reason, names=instance.names, mean=means[0], stderr=jackknife_error(means[1:]), signal=instance.signal,
+        reason=reason, names=instance.names, mean=mean, stderr=stderr, signal=instance.signal,
     )  # fmt: skip
 
 

@@ -16,6 +16,7 @@ from mcmc_barriers.studies.theorem import TheoremCheck
 from mcmc_barriers.studies.verdicts import Verdict
 from mcmc_barriers.theory.birth_death import no_birth_death
 from mcmc_barriers.theory.bound import Bound
+from mcmc_barriers.theory.instance_bounds import FluxBound, MassBound
 from mcmc_barriers.theory.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -51,6 +52,12 @@ class Comparison(Result):
     def bounds(self) -> list[Bound]:
         measured = (self.barriers.mass, self.barriers.flux) if self.barriers else ()
         return [bound for bound in (self.theory.fp, self.theory.symmetry, *measured) if bound.covered]
+
+    def label(self, rung: str) -> str:
+        """A rung's name in figures. The mass and flux bounds are about the profiled instances, not about the model."""
+        if self.barriers and self.measured.subject.averaged and rung in (MassBound.name, FluxBound.name):
+            return f"{rung} ({len(self.barriers.indices)} of the instances)"
+        return rung
 
     @property
     def times(self) -> dict[str, Estimate]:
@@ -129,7 +136,8 @@ class Comparison(Result):
     def plot(self) -> "Figure":
         from mcmc_barriers.figures import ladder, layouts, panels
 
-        measured, judged = self.measured, [(bound, self.verdicts[bound.name]) for bound in self.bounds]
+        measured = self.measured
+        judged = [(bound, f"{self.label(bound.name)}: {self.verdicts[bound.name]}") for bound in self.bounds]
         return layouts.grid(
             f"{measured.chain} on {measured.subject}\nstart: {measured.start}",
             lambda axes: panels.paths(axes, measured),

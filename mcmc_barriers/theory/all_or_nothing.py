@@ -33,7 +33,8 @@ def sample_threshold(model: SparseRegression) -> float:
 def _log_second_moment(model: SparseRegression, samples: float, null_scale: float | None) -> float:
     k, shared, noise = model.k, model.prior.levels, model.sigma**2
     variance = k + noise if null_scale is None else noise * arguments.real("null_scale", null_scale, 1e-100, 1e100) ** 2
-    if (room := 2 * (variance - k) - noise) <= 0:
+    # The default's k + noise - k would lose a tiny noise.
+    if (room := noise if null_scale is None else 2 * (variance - k) - noise) <= 0:
         return math.inf
     logs = math.log(variance) - np.log((room + (k - shared)) * (noise + (k - shared))) / 2
     return max(log_sum(model.prior.log_probs + samples * logs), 0.0)

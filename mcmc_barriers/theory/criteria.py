@@ -6,7 +6,6 @@ Computational Trade-offs in High Dimensional Statistics". All are logarithms.
 
 import functools
 import math
-from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -98,9 +97,11 @@ def signal_threshold(model: Problem, D: float, criterion: str = "FP", bound: flo
     argument, low, most = known
     if excess(low) > 0:
         return float(low)
+    if excess(most) <= 0:
+        return math.inf
     while excess(high := min(max(16 * low, 1), most)) <= 0:
-        if (low := high) == most:
-            return math.inf
+        low = high
     if argument != "samples":
         return float(brentq(excess, low, high, rtol=1e-7))
-    return float(bisect_left(range(int(high) + 1), True, int(low), key=lambda samples: excess(samples) > 0))
+    nearest = round(brentq(excess, low, high, xtol=0.1), 0)
+    return float(nearest + (excess(nearest) <= 0))

@@ -10,10 +10,9 @@ from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler
 from mcmc_barriers.models.regression import SparseRegression
 from mcmc_barriers.models.subgraph import PlantedSubgraph
-from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Record
 from mcmc_barriers.theory.criteria import MOST_DEGREE, log_fp, log_ld
-from mcmc_barriers.theory.franz_parisi import FPBound, fp_bound, tilted_strength
+from mcmc_barriers.theory.franz_parisi import FPBound, fp_bound, promise, tilted_strength
 from mcmc_barriers.theory.kernels import OverlapKernel, Problem, at_strength, kernel_of
 from mcmc_barriers.theory.series import Series
 
@@ -31,7 +30,8 @@ class Inequality(Record):
 
     @property
     def holds(self) -> bool:
-        return self.log_left <= self.log_right + 1e-12 * abs(self.log_right)
+        """To within the rounding of the two sums."""
+        return self.log_left <= self.log_right + 1e-9 * max(1, abs(self.log_right))
 
     def _derived(self) -> dict[str, bool]:
         return {"holds": self.holds}
@@ -130,7 +130,7 @@ def ld_bound(model: Model, chain: Sampler, degree: int, eps: float = 0.25) -> LD
     norm = log_ld(at_strength(kernel_of(model), (1 + eps) * snr), degree)
     log_most = float(np.logaddexp(norm, _log_remainder(norm, degree, snr, eps)))
     log_steps = direct.log_steps - (1 - 2 * eps) * (log_most - log_fp(at_strength(kernel_of(model), snr), degree))
-    reason = f"log LD = {norm:.4g} gives log FP ≤ {log_most:.4g}, and so τ ≥ {text.from_log(log_steps)}"
+    reason = f"log LD = {norm:.4g} gives log FP ≤ {log_most:.4g}, and so {promise(log_steps, direct.D, eps)}"
     return replace(
         bound, log_steps=log_steps, log_barrier=-log_steps - eps * direct.D / 2,
         vacuous=direct.vacuous or log_steps <= 0,

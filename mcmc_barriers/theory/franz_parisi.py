@@ -64,6 +64,13 @@ class FPBound(Bound):
         ]
 
 
+def promise(log_steps: float, D: float, eps: float) -> str:
+    """In words, with the chances of failing over the chain and over the noise added."""
+    chance = text.from_log(min(float(np.logaddexp(-eps * D / 2, -eps * D)), 0))
+    size = "which is under one step" if log_steps <= 0 else f"except with chance {chance}"
+    return f"τ ≥ {text.from_log(log_steps)}, {size}"
+
+
 def tilted_strength(model: Any, chain: Chain, eps: float) -> float:
     """The square of the strength at which the theorem reads FP."""
     sides = 2 if model.levels.by_size[2] else 1
@@ -182,8 +189,7 @@ def fp_bound(
         reason = f"one move from level {level} jumps over B; to prevent that, eps would have to be {needed}"
     else:
         locality = "holds" if delta_local else "fails, but its proof needs only that no move skips B"
-        size = "which is under one step" if log_steps <= 0 else f"except with chance {text.from_log(-eps * D / 2)}"
-        reason = f"it promises τ ≥ {text.from_log(log_steps)}, {size}; the paper's Δ ≤ εδ {locality}"
+        reason = f"it promises {promise(log_steps, D, eps)}; the paper's Δ ≤ εδ {locality}"
     return FPBound(
         model=model, chain=chain, D=D, eps=eps, delta=delta, level=level,
         log_barrier=-log_steps - eps * D / 2, log_steps=log_steps,

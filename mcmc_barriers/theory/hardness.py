@@ -1,6 +1,7 @@
 """FP and LD side by side, as curves in the degree and in the strength of the signal."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -56,7 +57,7 @@ class Criteria(Result):
             }
         return text.sections(
             f"Hardness criteria for {self.problem}",
-            text.columns(columns, ".5g").replace(" inf", " never"),
+            re.sub(r"\binf\b {0,2}", "never", text.columns(columns, ".5g")),
             text.notes([getattr(self.problem, "caveat", ""), *map(str, self.theorems)]),
             str(self.all_or_nothing or ""),
         )

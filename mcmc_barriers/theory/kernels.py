@@ -1,25 +1,25 @@
 """An overlap law with a kernel, which is all that the hardness criteria need to know of a problem."""
 
 import copy
-import math
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.contents.arrays import numbers
-from mcmc_barriers.models.gaussian import MOST_SNR, GaussianModel
+from mcmc_barriers.models.gaussian import GaussianModel
 from mcmc_barriers.models.levels import SAME_OVERLAP, log_sum, log_sums
-from mcmc_barriers.models.regression import MOST_SAMPLES, SparseRegression
+from mcmc_barriers.models.regression import SparseRegression
 from mcmc_barriers.models.subgraph import PlantedSubgraph
 from mcmc_barriers.results.records import Array, Record, array
 from mcmc_barriers.theory.series import Series
 
 _SYMMETRIC = 1e-12
 """Log chances of s and -s that are this close, relative to their size, are equal."""
+_STRONGEST = 1e60
+"""Past any threshold that a model's overlaps can set, and far past what a model may be given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,18 +115,19 @@ def kernel_of(problem: Problem) -> OverlapKernel:
 def strength_range(problem: Problem) -> tuple[str, float, float] | None:
     """The argument that sets the strength of the signal, with its least and greatest values."""
     if isinstance(problem, SparseRegression):
-        return "samples", 1, MOST_SAMPLES
+        return "samples", 1, _STRONGEST
     if isinstance(problem, PlantedSubgraph):
         return "p", problem.q, 1
-    return None if getattr(problem, "snr", None) is None else ("snr", 0, MOST_SNR)
+    return None if getattr(problem, "snr", None) is None else ("snr", 0, _STRONGEST)
 
 
-def at_strength(problem: Any, strength: float) -> Problem:
+def at_strength(problem: Problem, strength: float) -> Problem:
+    """For the criteria alone: the strength need not be one that could be simulated."""
     if not (known := strength_range(problem)):
         raise ValueError(f"{problem} has a fixed kernel, with no strength to vary")
-    if not isinstance(problem, OverlapKernel):
-        return replace(problem, **{known[0]: math.ceil(strength) if known[0] == "samples" else strength})  # type: ignore[no-any-return]
-    # The law of the overlap does not depend on the strength, and is slow to check and to sort.
-    _ = problem.by_size, problem.odd_parts
-    object.__setattr__(changed := copy.copy(problem), "snr", strength)
+    if isinstance(problem, OverlapKernel):
+        # The law of the overlap does not depend on the strength, and is slow to check and to sort.
+        _ = problem.by_size, problem.odd_parts
+    changed: Problem = copy.copy(problem)
+    object.__setattr__(changed, known[0], float(strength))
     return changed

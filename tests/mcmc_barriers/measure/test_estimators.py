@@ -67,7 +67,7 @@ def test_the_sampled_posterior_mean(known, seed, no_enumeration):
     truth = Enumeration(instance := REGRESSION.draw(1))
     result = mb.posterior_mean(instance if known else REGRESSION.observe(instance.data), budget=4e9, seed=seed)
     assert result.stderr.max() < 0.02
-    assert (np.abs(result.mean - truth.gibbs(1) @ truth.states) < 6 * result.stderr + 1e-3).all()
+    assert (np.abs(result.mean - truth.gibbs(1) @ truth.states) < 6 * result.stderr).all()
 
 
 def test_the_mmse_is_the_error_of_the_posterior_mean(seed, request):
@@ -131,10 +131,39 @@ def test_thresholding_recovers_the_signal_well_above_twice_k_log_n(seed):
 
 
 def test_the_residual_ratio_test(seed):
-    model = mb.SparseRegression(20, 3, 200, 1.0)
-    planted, null = (mb.residual_ratio_test(model.draw(seed, null=null), alpha=0.95) for null in (False, True))
+    model = mb.SparseRegression(20, 3, 1000, 1.0)
+    planted, null = (mb.residual_ratio_test(model.draw(seed, null=null)) for null in (False, True))
     assert (planted.planted, null.planted) == (True, False)
     design, response = model.draw(seed, null=True).data
     residuals = response - Enumeration(model.draw(0)).states @ design.T
     assert null.statistic == pytest.approx((residuals**2).sum(axis=1).min() / (response @ response))
     assert mb.residual_ratio_test(mb.SparseRegression(900, 9, 200, 1.0).draw(0, null=True), budget=1e8).planted is None
+
+
+@pytest.mark.parametrize(("samples", "sigma", "need"), [(2000, 4.0, "alpha under 0.158"), (4, 0.5, "10 samples")])
+def test_the_residual_ratio_test_is_undecided_outside_its_theorem(samples, sigma, need):
+    decision = mb.residual_ratio_test(mb.SparseRegression(40, 3, samples, sigma).draw(0, null=True))
+    assert decision.planted is None
+    assert need in decision.note
+
+
+def test_the_residual_ratio_test_has_a_valid_p_value_and_ignores_k_chain(seed):
+    model = mb.SparseRegression(8, 2, 12, 0.3)
+    nulls = np.array([mb.residual_ratio_test(model.draw(seed + 7 * i, null=True)).p_value for i in range(300)])
+    assert stats.binomtest(int((nulls <= 0.2).sum()), 300, 0.2, alternative="greater").pvalue > SIGNIFICANCE
+    assert nulls.min() < 0.8
+    plain, larger = (
+        mb.residual_ratio_test(mb.SparseRegression(8, 2, 40, 0.3, k_chain=size).draw(seed)) for size in (2, 4)
+    )
+    assert plain.p_value < 1e-6
+    assert larger.statistic == pytest.approx(plain.statistic)
+
+
+@pytest.mark.slow
+def test_a_site_that_no_sample_held_is_not_given_as_certain(seed, request):
+    instance = mb.SparseRegression(60, 4, 12, 0.6).draw(2)
+    truth = mb.posterior_mean(instance).mean
+    request.getfixturevalue("no_enumeration")
+    sampled = mb.posterior_mean(instance, budget=5e9, seed=seed)
+    assert (sampled.mean == 0).any()
+    assert (np.abs(sampled.mean - truth) < 6 * sampled.stderr).all()

@@ -250,3 +250,23 @@ def test_the_replica_curve_against_direct_minimisation():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_threshold_past_what_can_be_simulated_is_still_found():
+    # LD(2) = 1 + samples k² / (n (k + sigma²)).
+    for n, k, sigma in (10**7, 2, 2.0), (10**5, 10, 100.0), (10**7, 2, 1e6):
+        found = mb.signal_threshold(mb.SparseRegression(n, k, 100, sigma), 2, "LD")
+        assert found == pytest.approx(n * (k + sigma**2) / k**2, rel=1e-5)
+    assert 1e9 < mb.criteria(mb.RademacherTensor(10**5, 1e3, 8), [2]).fp_thresholds[0] < 1e10
+    assert mb.signal_threshold(mb.SparseRegression(10**4, 2, 100, 1.0), 2, "FP") == math.inf
+    assert mb.signal_threshold(mb.RademacherTensor(101, 1.0, 3), 1, "LD") == math.inf
+
+
+def test_rounding_does_not_break_a_theorem():
+    assert mb.fp_implies_ld(mb.RademacherTensor(100, 2.0, 3), 63).holds
+    assert mb.fp_implies_ld(mb.SparseRegression(10**5, 30, 50, 1000.0), 41).holds
+
+
+def test_chi_square_keeps_its_digits_at_a_tiny_noise():
+    model = mb.SparseRegression(10**6, 20000, 10, 1e-6)
+    assert mb.log_chi_square(model) == pytest.approx(mb.log_lo(model, 1), rel=1e-6)
