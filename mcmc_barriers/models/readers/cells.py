@@ -20,6 +20,8 @@ _BYTES_IN_MEMORY = 25
 _NUMBER = re.compile(r"[-+−]?((\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*([#%](\s|[#%]|$)|sep=.$)")
 _WITH_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_EMPTY_VALUE = '""'
+MISSING = {"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None"}
 
 
 class Row(NamedTuple):
@@ -30,7 +32,9 @@ class Row(NamedTuple):
 def read_text(path: Path) -> str:
     require_memory(_BYTES_IN_MEMORY * path.stat().st_size, f"reading {path}", "save it as .npy")
     content = path.read_bytes()
-    return content.decode(json.detect_encoding(content), "backslashreplace")
+    if "\0" in (text := content.decode(json.detect_encoding(content), "backslashreplace")):
+        raise ValueError(f"{path} is not a text file; unpack it, or save it as CSV")
+    return text
 
 
 def is_number(cell: str) -> bool:
@@ -43,26 +47,43 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
 
 
+def _numeric_share(lines: Sequence[str], separator: str) -> float:
+    rows = _split(lines, separator)
+    return sum(is_number(cell) for row in rows if len(row) > 1 for cell in row) / sum(map(len, rows))
+
+
 def _separator(lines: Sequence[str]) -> str:
     """The first that cuts most of the last lines alike. Commas come late, since they can be decimal marks."""
     sample = lines[-_SAMPLE_LINES:]
     for separator in _SEPARATORS:
         widths = Counter(len(row) for row in _split(sample, separator) if len(row) > 1)
         if widths and widths.total() >= len(sample) / 2:
-            return separator
+            spaced = separator == "," and _numeric_share(sample, " ") > max(_numeric_share(sample, ","), 0.5)
+            return " " if spaced else separator
     return "\t"
+
+
+def _heads(comment: str, line: str, separator: str) -> bool:
+    """Whether a comment names the columns of the numbers below it, as NumPy writes them, or as "% fat" does."""
+    (names,), (cells,) = _split([comment], separator), _split([line], separator)
+    return len(names) == len(cells) > 2 and all(map(is_number, cells)) and not any(map(is_number, names))
 
 
 def read_rows(path: Path) -> list[Row]:
     """The rows that have something in them, without comments or empty cells at their ends."""
-    lines = enumerate(read_text(path).splitlines(), 1)
-    numbered = [(at, line) for at, line in lines if line.strip() and not _COMMENT.match(line)]
-    texts = [line for _, line in numbered]
+    lines = read_text(path).splitlines()
+    if _EMPTY_VALUE in lines:
+        raise ValueError(f"{path}, line {lines.index(_EMPTY_VALUE) + 1}: the value is missing")
+    numbered = [(at, line) for at, line in enumerate(lines, 1) if line.strip() and not _COMMENT.match(line)]
     try:
-        split = _split(texts, _separator(texts))
+        separator = _separator([line for _, line in numbered])
+        if numbered and (above := numbered[0][0] - 1):
+            comment = lines[above - 1].lstrip("# ")
+            numbered[:0] = [(above, comment)] * _heads(comment, numbered[0][1], separator)
+        split = _split([line for _, line in numbered], separator)
     except csv.Error as error:
         raise ValueError(f"{path} cannot be read as a table: {error}") from error
-    if len(split) != len(texts):
+    if len(split) != len(numbered):
         raise ValueError(f"{path} has a quotation mark that is not closed on its line")
     for cells in split:
         while cells and not cells[-1]:

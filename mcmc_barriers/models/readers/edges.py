@@ -6,7 +6,7 @@ from unicodedata import normalize
 import numpy as np
 
 from mcmc_barriers.memory import require_memory
-from mcmc_barriers.models.readers.cells import Row
+from mcmc_barriers.models.readers.cells import MISSING, Row
 from mcmc_barriers.models.readers.tables import name_key
 from mcmc_barriers.models.subgraph import MOST_VERTICES
 from mcmc_barriers.results.records import Array
@@ -14,6 +14,8 @@ from mcmc_barriers.results.records import Array
 Graph = tuple[Array, tuple[str, ...]]
 
 _ENDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2", "node 1", "node 2", "vertex1", "vertex2"}
+_TOP = 20
+"""A header is looked for in this many rows."""
 
 
 def _graph(path: Path, ends: Array, names: list[str]) -> Graph:
@@ -72,19 +74,48 @@ def read_dimacs(path: Path, text: str) -> Graph | None:
     return graph
 
 
+def _doubtful(path: Path, row: Row, other: str) -> ValueError:
+    return ValueError(
+        f"{path}, line {row.line}: {' '.join(row.cells)!r} may be an edge or {other}; "
+        "write the header 'source target', with the file's separator, just above the first edge"
+    )
+
+
+def _numbered_pairs(path: Path, above: list[Row], pairs: list[Row]) -> Graph:
+    """`above` are the rows before the first pair of numbers."""
+    if above and len((last := above[-1]).cells) <= 2 and (last.cells[0][:1].isdecimal() or last.cells[0] in MISSING):
+        raise _doubtful(path, last, "a title")
+    graph, (first, *rest) = _numbered(path, pairs, None), pairs
+    if rest and not (above and len(above[-1].cells) == 2):
+        others = {int(cell) for row in rest for cell in row.cells}
+        if first.cells == ["0", "1"] and 0 not in others:
+            raise _doubtful(path, first, "a header")
+        if int(first.cells[0]) >= max(others) and int(first.cells[1]) == len(rest):
+            raise _doubtful(path, first, "the numbers of vertices and edges")
+    return graph
+
+
 def read_pairs(path: Path, rows: list[Row]) -> Graph:
     """Titles, and a header such as "source,target", are left out."""
+    headers = (
+        at for at, row in enumerate(rows[:_TOP]) if len(row.cells) == 2 and set(map(name_key, row.cells)) <= _ENDS
+    )
+    header = next(headers, None)
     whole = [all(map(str.isdecimal, row.cells)) for row in rows]
-    if 2 * sum(whole) >= len(rows):
-        return _numbered(path, rows[whole.index(True) :], None)
-    first = next((at for at, row in enumerate(rows) if len(row.cells) == 2), 0)
-    pairs = rows[first + (set(map(name_key, rows[first].cells)) <= _ENDS) :]
+    if 2 * sum(whole) >= len(rows) and any(whole[header or 0 :]):
+        first = whole.index(True, header or 0)
+        return _numbered_pairs(path, rows[:first], rows[first:])
+    pairs = rows[
+        next((at for at, row in enumerate(rows) if len(row.cells) == 2), 0) if header is None else header + 1 :
+    ]
     for line, cells in pairs:
-        if len(cells) != 2 or not all(cells):
+        if len(cells) != 2 or not all(cells) or not MISSING.isdisjoint(cells):
             raise ValueError(f"{path}, line {line}: an edge must be two vertices, not {' '.join(cells)!r}")
     if not pairs:
         raise ValueError(f"{path} has no edges")
     labels, places = np.unique([row.cells for row in pairs], return_inverse=True)
+    if header is None and len(pairs) > 1 and np.isin(places.ravel(), places.ravel()[:2]).sum() == 2:
+        raise _doubtful(path, pairs[0], "a header")
     spellings: dict[str, str] = {}
     for label in labels.tolist():
         if (other := spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)) != label:

@@ -1,6 +1,8 @@
 """The readers that users call."""
 
+import tokenize
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ from mcmc_barriers.models.readers.tables import name_key, read_square, read_tabl
 from mcmc_barriers.results.records import Array, PathName
 
 _LISTED_NAMES = 12
+_SURELY_COUNTS = 5
 
 
 class Data(NamedTuple):
@@ -37,7 +40,7 @@ def _read_numpy(path: Path, regression: bool) -> Data:
         try:
             loaded = np.load(file)
             arrays = {"data": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-        except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
             raise ValueError(f"{path} is damaged, or holds Python objects and not numbers") from error
     arrays = {name.casefold(): array for name, array in arrays.items()}
     signal, names = arrays.pop("signal", None), arrays.pop("names", None)
@@ -46,6 +49,8 @@ def _read_numpy(path: Path, regression: bool) -> Data:
     if not regression and (len(arrays) != 1 or not next(iter(arrays.values())).ndim):
         raise ValueError(f"{path} must hold one array of data beside any signal and names, but holds {list(arrays)}")
     data = (arrays["x"], arrays["y"].ravel()) if regression else next(iter(arrays.values()))
+    if names is not None and names.dtype.kind == "S":
+        names = np.strings.decode(names)
     return Data(data, signal, None if names is None else require_distinct(path, list(map(str, names.ravel()))))
 
 
@@ -73,6 +78,10 @@ def read_regression(path: PathName, response: str = "y") -> Data:
     if len(places := [columns.index(response)] if response in columns else places) != 1:
         shown = ", ".join(columns[:_LISTED_NAMES]) + ", ..." * (len(columns) > _LISTED_NAMES)
         raise ValueError(f"{path} has no single column named {response!r} for the response; its numbers are in {shown}")
+    if places[0] and len(values) >= _SURELY_COUNTS and values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all():
+        raise ValueError(
+            f"{path}: the first column, {columns[0]!r}, counts the rows; remove it, or move it right if it is a feature"
+        )
     features = tuple(columns[: places[0]] + columns[places[0] + 1 :])
     return Data((np.delete(values, places[0], axis=1), values[:, places[0]].copy()), None, features)
 

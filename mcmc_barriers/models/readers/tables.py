@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mcmc_barriers.models.readers.cells import Row, is_number, read_rows, to_numbers
+from mcmc_barriers.models.readers.cells import MISSING, Row, is_number, read_rows, to_numbers
 from mcmc_barriers.results.records import Array
 
 _SUMMARIES = {"total", "totals", "sum", "mean", "average", "grand total"}
@@ -37,14 +38,34 @@ def _has_numbers(row: Row, width: int) -> bool:
     return 2 * sum(map(is_number, row.cells)) >= max(1, width - 1)
 
 
-def read_table(path: Path, square: bool) -> Table:
-    """Titles above the table and notes below it are left out. `square` lets numbers be names, where they must be."""
-    rows = read_rows(path)
-    widths = Counter(len(row.cells) for row in rows if any(map(is_number, row.cells)))
-    width = max(widths, key=lambda one: (widths[one], one), default=0)
-    if not (
-        numeric := [at for at, row in enumerate(rows) if _has_numbers(row, width) and len(row.cells) > (width > 2)]
-    ):
+def _counts(labels: Sequence[str]) -> bool:
+    return any(list(labels) == [str(first + at) for at in range(len(labels))] for first in (0, 1))
+
+
+def _are_words(labels: Sequence[str]) -> bool:
+    """Names, and not a feature such as TRUE or 12% that must not be dropped for one."""
+    return len(set(labels)) == len(labels) and not any(
+        is_number(label.strip("%$€£¥<>~ ") or "0") or label in MISSING for label in labels
+    )
+
+
+def _are_labels(labels: Sequence[str], others: Sequence[str]) -> bool:
+    """Numbers are names only if they count, or are distinct whole ones beside others that are not."""
+    numbers = list(filter(is_number, labels))
+    whole = len(set(labels)) == len(labels) and all(map(str.isdecimal, numbers))
+    return _counts(labels) or (
+        whole and (len(numbers) < len(labels) or not all(cell.lstrip("-").isdecimal() for cell in others))
+    )
+
+
+def _extent(path: Path, rows: list[Row], width: int) -> tuple[int, int]:
+    """The first and the last row of the table's body. Doubtful rows are taken in, so that they are refused."""
+    numeric = [
+        at
+        for at, row in enumerate(rows)
+        if (_has_numbers(row, width) and len(row.cells) > (width > 2)) or (width == 1 and row.cells[0] in MISSING)
+    ]
+    if not numeric:
         raise ValueError(f"{path} has no rows of numbers")
     first, last = numeric[0], numeric[-1]
     while last + 1 < len(rows) and (
@@ -53,36 +74,52 @@ def read_table(path: Path, square: bool) -> Table:
         last += 1
     while first and any(map(is_number, rows[first - 1].cells[1:])) and len(rows[first - 1].cells) >= width - 1:
         first -= 1
+    return first, last
+
+
+def _begins_with_header(body: list[Row], width: int, square: bool) -> bool:
+    """For a first row that has numbers in it."""
+    top, second = body[0].cells, body[1].cells
+    if not top[0] or len(top) == width - 1:
+        return True
+    if not square:
+        return not all(map(is_number, top[1:]))
+    if width == 1 or len(body) == 2:
+        return False
+    if is_number(top[0]):
+        return len(body) == width + 1 and _are_labels(top, second)
+    return is_number(second[0]) or len(body) == width
+
+
+def read_table(path: Path, square: bool) -> Table:
+    """Titles above the table and notes below it are left out. `square` lets numbers be names, where they must be."""
+    rows = read_rows(path)
+    widths = Counter(len(row.cells) for row in rows if any(map(is_number, row.cells)))
+    width = max(widths, key=lambda one: (widths[one], one), default=0)
+    first, last = _extent(path, rows, width)
     header = rows[first - 1].cells if first and len(rows[first - 1].cells) >= max(width - 1, 1) else None
     body = rows[first : last + 1]
-    if header is None and len(body) > 1 and (not body[0].cells[0] or len(body[0].cells) == width - 1):
+    if header is None and len(body) > 1 and _begins_with_header(body, width, square):
         header, body = body[0].cells, body[1:]
-    elif header is None and square and width > 1 and len(body) > 2:
-        # A first row of names that are numbers, or that start with one label.
-        labelled = not is_number(body[0].cells[0]) and is_number(body[1].cells[0])
-        if (
-            labelled
-            or (len(body) == width + 1 and is_number(body[1].cells[0]))
-            or (len(body) == width and not is_number(body[0].cells[0]))
-        ):
-            header, body = body[0].cells, body[1:]
     width = max(width, len(header or ()))
     for line, cells in body:
         if len(cells) != width:
             raise ValueError(f"{path}, line {line}: it has {len(cells)} cells, and the table has {width} columns")
         if name_key(cells[0]) in _SUMMARIES and not square:
             raise ValueError(f"{path}, line {line}: a row named {cells[0]!r} is not a sample; remove it")
-    unnamed = header is not None and (len(header) < width or not header[0])
-    worded = 2 * sum(not is_number(row.cells[0]) for row in body) > len(body)
-    if width > 1 and (unnamed or worded or (square and width == len(body) + 1 and len(body) > 1)):
-        labels, body = [row.cells[0] for row in body], [Row(row.line, row.cells[1:]) for row in body]
+    labels = [row.cells[0] for row in body]
+    if width == 1 and header is None and labels[0] == "0" and labels[1:] and all("." in cell for cell in labels[1:]):
+        raise ValueError(f"{path}, line {body[0].line}: 0 may be a header or a value; write a name, or 0.0")
+    if width == 2 and header and len(header) == 1 and all(map(is_number, labels)) and not _counts(labels):
+        raise ValueError(f"{path} has one name above two columns; a single column needs decimal points, not commas")
+    unnamed = header is not None and (len(header) < width or header[0] in ("", "Unnamed: 0"))
+    one_wider = square and width == len(body) + 1 > 2
+    if width > 1 and (
+        unnamed or _are_words(labels) or (one_wider and (header is not None or _are_labels(labels, body[0].cells[1:])))
+    ):
         header = header and header[len(header) - width + 1 :]
-        return Table(to_numbers(path, body, header), header, labels)
+        return Table(to_numbers(path, [Row(row.line, row.cells[1:]) for row in body], header), header, labels)
     return Table(to_numbers(path, body, header), header, None)
-
-
-def _counts(labels: list[str]) -> bool:
-    return any(labels == [str(first + at) for at in range(len(labels))] for first in (0, 1))
 
 
 def read_square(path: Path, table: Table) -> tuple[Array, tuple[str, ...] | None]:
@@ -91,6 +128,7 @@ def read_square(path: Path, table: Table) -> tuple[Array, tuple[str, ...] | None
     if values.shape[0] != values.shape[1]:
         raise ValueError(
             f"{path} has {values.shape[0]} rows and {values.shape[1]} columns of numbers, so it is not square"
+            + "; a single column needs decimal points, not commas" * (values.shape[1] == 2)
         )
     if columns and rows and rows != columns:
         places = {name_key(name): at for at, name in enumerate(rows)}

@@ -32,6 +32,7 @@ def saved(folder, text, name="data.csv", encoding="utf-8"):
         "a,1,0.5,-2\nb c,0.25,1,3\né,4,1e-3,1\n",
         ",a,b c,é\nÉ,4,1e-3,1\nA,1,0.5,-2\nB.C,0.25,1,3\n",
         ",a,b c,é\n0,1,0.5,-2\n1,0.25,1,3\n2,4,1e-3,1\n",
+        '"a" "b c" "é"\n"a" 1,0 0,5 -2\n"b c" 0,25 1 3\n"é" 4 0,001 1\n',
     ],
 )
 def test_a_matrix_as_people_save_it(text, tmp_path):
@@ -64,6 +65,8 @@ def test_a_vector(text, tmp_path):
     "text",
     [
         TABLE,
+        "# " + TABLE,
+        "Unnamed: 0,age,Y,dose\n0,1,10,2.5\n1,3,20,4\n2,5,30,6\n3,7,40,8\n",
         "A trial\n" + TABLE.replace(",", ";").replace(".", ","),
         ",age,Y,dose\n0,1,10,2.5\n1,3,20,4\n2,5,30,6\n3,7,40,8\n",
         "who,age,Y,dose\nann,1,10,2.5\nbo,3,20,4\ncy,5,30,6\ndi,7,40,8\n",
@@ -83,6 +86,7 @@ def test_a_regression_table(text, tmp_path):
         ("e 1 2\ne 3 2\ne 3 4\n", "1234"),
         ("1 2\n3\t2\n\n3  4\n4 4\n", "1234"),
         ("# from zero\nu,v\n0,1\n2,1\n2,3\n", "0123"),
+        ("Friends;2024\nfrom;to\nc;b\na;b\nc;e\n", "abce"),
         ("Source;Target\nc;b\na;b\nc;e\n", "abce"),
         (",a,b,c,d\na,0,1,0,0\nb,1,0,1,0\nc,0,1,0,1\nd,0,0,1,0\n", "abcd"),
     ],
@@ -91,6 +95,12 @@ def test_a_graph(text, names, tmp_path):
     found = mb.read_graph(saved(tmp_path, text))
     np.testing.assert_array_equal(found.data, PATH)
     assert found.names == tuple(names)
+
+
+@pytest.mark.parametrize("names", [("0", "1"), ("2019", "b"), ("% fat", "b")])
+def test_features_with_odd_names(names, tmp_path):
+    found = mb.read_regression(saved(tmp_path, ",".join(names) + ",y\n1,2,3\n4,5,6\n7,8,9\n"))
+    assert (found.names, found.data[1].tolist()) == (names, [3, 6, 9])
 
 
 def test_numpy_files(tmp_path):
@@ -121,6 +131,23 @@ def test_numpy_files(tmp_path):
         (mb.read_regression, TABLE.replace("1,10,2.5", "NA,NA,2.5"), "line 2"),
         (mb.read_regression, TABLE.replace("7,40,8", "7,,"), "line 5"),
         (mb.read_regression, "id,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "not a sample"),
+        (mb.read_regression, "on,x,y\nTRUE,1,2\nFALSE,3,4\nTRUE,5,7\n", "column 'on' has 'TRUE'"),
+        (mb.read_regression, "fat,x,y\n12%,1,2\n7%,3,4\n9%,5,7\n", "column 'fat' has '12%'"),
+        (mb.read_regression, "z,x,y\nNA,1,2\nNA,3,4\n1,5,7\n", "column 'z' has 'NA'"),
+        (mb.read_regression, "id,x,y\n" + "".join(f"{at},1,2\n" for at in range(1, 7)), "'id', counts the rows"),
+        (mb.read_tensor, "0.5,1.5\n2.5,3.5\n4.5,5.5\n", "not square"),
+        (mb.read_tensor, "0.5,1.5,2.5\n3.5,4.5,5.5\n", "not square"),
+        (mb.read_tensor, "x\n1.5\n2.5\nNA\n", "line 4"),
+        (mb.read_tensor, "NA\n1.5\n2.5\n", "line 1"),
+        (mb.read_tensor, 'x\n1.5\n""\n2.5\n', "line 3: the value is missing"),
+        (mb.read_tensor, "score\n12,5\n17,25\n", "needs decimal points"),
+        (mb.read_tensor, "0\n1.5\n2.5\n", "a header or a value"),
+        (mb.read_tensor, "PK\3\4\24\0\6\0", "not a text file"),
+        (mb.read_graph, "V1,V2\na,b\nb,c\n", "'V1 V2' may be an edge or a header"),
+        (mb.read_graph, "0,1\n1,2\n2,3\n", "'0 1' may be an edge or a header"),
+        (mb.read_graph, "3 2\n1 2\n1 3\n", "numbers of vertices and edges"),
+        (mb.read_graph, "1,2x\n2,3\n3,4\n", "line 1"),
+        (mb.read_graph, "a,b\nb,NA\n", "line 2"),
         (mb.read_graph, "p edge 4 3\ne 1 2\ne 3 2\n", "cut short"),
         (mb.read_graph, "p edge 3 2\ne 1 2\ne 3 4\n", "line 3: the graph has only 3"),
         (mb.read_graph, "1 2\n2 3\n3\n", "line 3"),
