@@ -173,6 +173,7 @@ class Engine:
         step = new_step(landscape.space, self._needs.radius, self._needs.bath)
         cursor, tally = aligned_zeros(STEPS + 1, np.int64), aligned_zeros(RESETS + 1, np.int64)
         cursor[CHAIN], allowance, running = span.start, FIRST_CHUNK if len(self._methods) > 1 else CHUNK, None
+        began = runs.clock[span.start : span.stop].copy()
         while cursor[CHAIN] < span.stop:
             pool.check()
             if running != self._current:
@@ -189,6 +190,7 @@ class Engine:
             if len(self._methods) > 1:
                 self._reconsider(tally, bool(cursor[STALLED]))
             allowance = min(4 * allowance, CHUNK)
+        landscape.verify_ends(runs, span.start + np.flatnonzero(runs.clock[span.start : span.stop] > began))
 
     def _reconsider(self, tally: Array, stalled: bool) -> None:
         """Switch to an energy once it would have saved more work than it takes to set up."""

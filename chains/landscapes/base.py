@@ -8,6 +8,7 @@ import numpy as np
 
 from chains.compiled import Array
 from chains.prices import Method, Needs
+from chains.runs import Runs
 from chains.space import Space
 
 if TYPE_CHECKING:
@@ -65,6 +66,9 @@ class Landscape:
 
     def verify(self) -> None:
         """Raise if compiled code has met an energy that it could not use."""
+
+    def verify_ends(self, runs: Runs, chains: Array) -> None:
+        """Raise if the values that these chains have tracked can be wrong, and are."""
 
     def holds(self, name: str, dtype: Any) -> bool:
         return (name, dtype) in self._tables

@@ -16,10 +16,13 @@ from chains.compiled import Array
 from chains.energies.written import LARGEST, Written, fill_changes, fill_values
 from chains.landscapes.base import Landscape, Precision
 from chains.prices import Method, Needs
+from chains.runs import Runs
 from chains.space import Space
 
 _HEADROOM = 2.0**12
 """How many times larger than the largest one seen at the start an energy may become."""
+_DRIFT = 1e-8
+"""The error that is allowed in each change, relative to that largest energy."""
 
 
 def _jitted(function: Any) -> Any:
@@ -27,7 +30,7 @@ def _jitted(function: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=32)
-def _compile(energy: Any, change: Any, spins: bool, data_type: Any) -> tuple[Any, Any]:
+def _compile(energy: Any, change: Any, version: str, spins: bool, data_type: Any) -> tuple[Any, Any]:
     """An exception cannot pass through a pointer, so it becomes a NaN, which the engine reports."""
     full, partial = _jitted(energy), _jitted(change or (lambda *arguments: math.nan))
 
@@ -57,12 +60,17 @@ def _compile(energy: Any, change: Any, spins: bool, data_type: Any) -> tuple[Any
 
 
 class Custom(Landscape):
-    """`examples` are compact states, whose energies set the scale of the integers."""
+    """`examples` are compact states, whose energies set the scale of the integers.
 
-    def __init__(self, space: Space, energy: Any, change: Any, data: tuple[Any, ...], examples: Array) -> None:
+    The functions are compiled again for each `version`, since Numba freezes the globals that they read.
+    """
+
+    def __init__(
+        self, space: Space, energy: Any, change: Any, version: str, data: tuple[Any, ...], examples: Array
+    ) -> None:
         super().__init__(space, 1.0)
         self._data, self._incremental, self._faults = data, change is not None, np.zeros(1)
-        self._energy, self._change = _compile(energy, change, space.spins, numba.typeof(data))
+        self._energy, self._change = _compile(energy, change, version, space.spins, numba.typeof(data))
         self._scale = LARGEST / _HEADROOM / (np.abs(self.values(examples)).max() or 1.0)
 
     def precision(self, beta: float) -> Precision:
@@ -95,6 +103,16 @@ class Custom(Landscape):
     def reading_work(self) -> float:
         """A guess: that the function reads the data of each member once."""
         return float(20 + sum(map(np.size, self._data)) * self.space.slots / self.space.n)
+
+    def verify_ends(self, runs: Runs, chains: Array) -> None:
+        if not self._incremental:
+            return
+        errors = np.abs(runs.tracked[chains] - self._scale * self.values(runs.states[chains]))
+        if (errors > LARGEST / _HEADROOM * _DRIFT * (100 + np.sqrt(runs.accepted[chains]))).any():
+            raise ValueError(
+                f"change disagrees with energy: over a run, its values added up to an error of "
+                f"{errors.max() / self._scale:.3g}; check_energy can find the move"
+            )
 
     def verify(self) -> None:
         if fault := self._faults[0]:

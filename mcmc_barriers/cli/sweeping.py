@@ -45,6 +45,8 @@ def sweep(study: str, out: str, scheduler: str | None, as_json: bool, **options:
     click.echo(f"Saved {folder / 'sweep.nc'} and {folder / 'sweep.csv'}", err=True)
     if result.figures:
         save_figure(result, folder / "sweep.png", overwrite=True)
+    else:
+        (folder / "sweep.png").unlink(missing_ok=True)
     return _CELLS_FAILED * bool(result.failed)
 
 

@@ -15,7 +15,8 @@ from mcmc_barriers.figures import layouts
 from mcmc_barriers.results.records import Array
 
 _MOST_PANELS, _FEWEST_FOR_A_MAP, _MOST_HATCHED = 6, 4, 2500
-_MARKERS = "osD^vP"
+_MOST_TICKS = 7
+_MARKERS = "osDvP"
 _AXES = {"beta": "inverse temperature β", "bayes": "β over the Bayes β", "snr": "signal strength λ", "k_chain": "k′"}
 
 
@@ -28,6 +29,19 @@ def _label(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
+def _place(data: Any, key: str, at: int) -> str:
+    """A value on an axis, with those of the keys that go together with it."""
+    return ", ".join(_label(data[one].values[at].item()) for one in _keys(data, key))
+
+
+def _keys(data: Any, key: str) -> list[str]:
+    return [key, *(one for one in data.coords if one != key and data[one].dims == (key,))]
+
+
+def _axis_name(data: Any, key: str) -> str:
+    return ", ".join(_AXES.get(one, one) for one in _keys(data, key))
+
+
 def band(axes: Axes, x: Array, estimates: Any, colour: str, marker: str = "o", label: str | None = None) -> None:
     """Values with their intervals. An open triangle is a lower limit, where there is no value or no upper one."""
     value, low, high = np.asarray(estimates, float)
@@ -35,7 +49,7 @@ def band(axes: Axes, x: Array, estimates: Any, colour: str, marker: str = "o", l
     bounded = np.isfinite(low) & np.isfinite(high)
     axes.fill_between(x, low, high, where=bounded.tolist(), color=colour, alpha=0.2, lw=0)
     axes.vlines(x[bounded], low[bounded], high[bounded], color=colour, lw=0.8, alpha=0.6)
-    if (limited := np.isinf(high) & np.isfinite(low)).any():
+    if (limited := np.isinf(high) & np.isfinite(low) & (np.fmax(low, value) != 0)).any():
         axes.plot(x[limited], np.fmax(low, value)[limited], "^", color=colour, fillstyle="none", markersize=7)
         axes.plot([], [], "^", color="grey", fillstyle="none", label="no upper limit")
     if (unknown := np.isnan(value) & ~limited & ~bounded).any():
@@ -46,23 +60,32 @@ def band(axes: Axes, x: Array, estimates: Any, colour: str, marker: str = "o", l
 def _curves(axes: Axes, data: Any, name: str, label: str, along: str | None, family: str | None) -> None:
     data = data.sortby(along) if along else data.expand_dims("point").assign_coords(point=[""])
     x = data[along or "point"].values
+    # An infinite value has no place on a scale, and followers need a label at each point.
+    listed = along and (x.dtype == bool or len(_keys(data, along)) > 1 or (x.dtype.kind == "f" and np.isinf(x).any()))
+    x = np.arange(len(x)) if listed and not np.isfinite(x).all() else x.astype(int) if x.dtype == bool else x
     members = [data.isel({family: at}) for at in range(data.sizes[family])] if family else [data]
-    for one, colour, marker in zip(members, itertools.cycle(layouts.PALETTE), itertools.cycle(_MARKERS)):
+    styles = zip(itertools.cycle(layouts.PALETTE), itertools.cycle(_MARKERS))
+    for at, (one, (colour, marker)) in enumerate(zip(members, styles, strict=False)):
         estimates = [one[name + end].values for end in ("", "_low", "_high")]
-        legend = f"{_AXES.get(family, family)} = {_label(one[family].item())}" if family else "with its 95% interval"
-        band(axes, x.astype(str) if x.dtype == bool else x, estimates, colour, marker, legend)
-    axes.set(xlabel=_AXES.get(along or "", along), ylabel=label)
-    if _spans_decades(np.fmax(data[name].values, data[f"{name}_low"].values)) or "steps" in label:
+        legend = f"{_axis_name(data, family)} = {_place(data, family, at)}" if family else "with its 95% interval"
+        band(axes, x, estimates, colour, marker, legend)
+    axes.set(xlabel=along and _axis_name(data, along), ylabel=label)
+    drawn = np.fmax(data[name].values, data[f"{name}_low"].values)
+    if _spans_decades(drawn) or ("steps" in label and (drawn > 0).any()):
         axes.set_yscale("log")
     if _spans_decades(x):
         axes.set_xscale("log")
+    if along and listed:
+        places = range(0, len(x), -(-len(x) // _MOST_TICKS))
+        axes.set_xticks(x[places], [_place(data, along, at) for at in places])
+        axes.tick_params("x", which="minor", bottom=False, labelbottom=False)
 
 
 def phase_diagram(axes: Axes, data: Any, name: str, label: str, along: str, up: str) -> None:
     """A tile for each point. A hatched tile has no value, and shows its lower limit if it has one."""
     data = data.sortby([along, up]).transpose(up, along)
     values, low = data[name].values, data[f"{name}_low"].values
-    shown = np.ma.masked_invalid(np.where(np.isnan(values), low, values))
+    shown = np.ma.masked_invalid(np.where(np.isnan(values), np.where(low == 0, np.nan, low), values))
     image = axes.pcolormesh(shown, cmap="cividis", norm=LogNorm() if _spans_decades(shown.filled(np.nan)) else None)
     axes.figure.colorbar(image, ax=axes, label=label)
     unknown = np.argwhere(np.isnan(values))
@@ -70,10 +93,10 @@ def phase_diagram(axes: Axes, data: Any, name: str, label: str, along: str, up: 
         hatched = Rectangle((column, row), 1, 1, fill=False, hatch="////", lw=0, edgecolor="0.35")
         axes.add_patch(hatched).set_label("no value: a lower limit, or blank if there is none")
     for axis, key in (axes.xaxis, along), (axes.yaxis, up):
-        places = [int(at) for at in MaxNLocator(7, integer=True).tick_values(0, data.sizes[key] - 1)]
+        places = [int(at) for at in MaxNLocator(_MOST_TICKS, integer=True).tick_values(0, data.sizes[key] - 1)]
         places = [at for at in places if 0 <= at < data.sizes[key]]
-        axis.set_ticks(np.array(places) + 0.5, [_label(data[key].values[at].item()) for at in places])
-        axis.set_label_text(_AXES.get(key, key))
+        axis.set_ticks(np.array(places) + 0.5, [_place(data, key, at) for at in places])
+        axis.set_label_text(_axis_name(data, key))
 
 
 def draw(dataset: Any, name: str, label: str, title: str, curves: bool | None) -> Figure:

@@ -55,6 +55,7 @@ def _require_same(
     same = {
         "version of mcmc-barriers": earlier.version == __version__,
         "model, instance or seed": earlier.subject.to_dict() == ensemble.subject.to_dict(),
+        "reference state or version of your functions": earlier.subject.fingerprint == ensemble.subject.fingerprint,
         "chain": earlier.chain == passage.chain,
         "target": (earlier.target, earlier.target_energy) == (target, passage.energy),
         "start": earlier.start.description == passage.starter.description

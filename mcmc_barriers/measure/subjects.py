@@ -1,7 +1,7 @@
 """What a measurement runs on: one instance, or many drawn from a model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -30,6 +30,7 @@ class Subject(Record):
     instance_seeds: tuple[int, ...]
     data_digest: str | None = None
     has_signal: bool = True
+    fingerprint: str = field(default="", repr=False)
 
     @property
     def instances(self) -> int:
@@ -78,13 +79,13 @@ class Ensemble:
         if self._given and instances is not None:
             raise ValueError("instances= draws instances of a model, but an instance was given")
         if isinstance(subject, ObservedInstance):
-            self.subject = Subject(self.model, False, (), subject.digest, subject.has_signal)
+            self.subject = Subject(self.model, False, (), subject.digest, subject.has_signal, subject.fingerprint)
         elif isinstance(subject, DrawnInstance):
-            self.subject = Subject(self.model, False, (subject.seed,), None, subject.has_signal)
+            self.subject = Subject(self.model, False, (subject.seed,), None, subject.has_signal, subject.fingerprint)
         else:
             count = arguments.whole("instances", default if instances is None else instances, 1, MOST_INSTANCES)
             seeds = tuple(derive_seed(seed, Purpose.INSTANCES, index) for index in range(count))
-            self.subject = Subject(self.model, True, seeds)
+            self.subject = Subject(self.model, True, seeds, fingerprint=self.model.fingerprint)
 
     def __len__(self) -> int:
         return self.subject.instances

@@ -95,6 +95,11 @@ class Model(Record):
         return self.log_kernel if at_bayes and self.levels is self.prior else None
 
     @property
+    def fingerprint(self) -> str:
+        """Of any code that defines the model beside its parameters."""
+        return ""
+
+    @property
     def no_potential(self) -> str:
         """Why `log_tilt` can be None."""
         return f"the annealed potential of {self} is defined only at beta = {self.bayes_beta:.7g}, and with k_chain = k"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Content, Model, SupportModel
+from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
@@ -38,6 +39,10 @@ class CustomModel(Model):
     @property
     def bayes_beta(self) -> float:
         return self.posterior_beta
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.energy, self.change, self.simulate)
 
     @property
     def degree(self) -> int:

@@ -14,6 +14,7 @@ from mcmc_barriers import arguments
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.base import Content, Model
 from mcmc_barriers.models.contents.arrays import numbers, read_only
+from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
 
@@ -45,6 +46,8 @@ class Instance:
     model: Model
     has_signal: bool
     names: tuple[str, ...] | None = None
+    fingerprint: str
+    """Of what its model's parameters and its seed or data leave open: a user's functions, and a reference state."""
     _content: Content
 
     @property
@@ -87,7 +90,7 @@ class Instance:
 
 class DrawnInstance(Instance):
     def __init__(self, model: Model, seed: int, null: bool) -> None:
-        self.model, self.seed, self.has_signal = model, seed, not null
+        self.model, self.seed, self.has_signal, self.fingerprint = model, seed, not null, model.fingerprint
         random, planted = generator(seed, Purpose.SIGNAL), np.zeros(model.n, np.int8)
         sites = slice(None) if model.spins else random.choice(model.n, model.planted_size, replace=False)
         signs = 2 * random.integers(2, size=model.planted_size, dtype=np.int8) - 1
@@ -108,6 +111,7 @@ class ObservedInstance(Instance):
         if planted.ndim != 1:
             raise ValueError(f"signal must be one state, but its shape is {planted.shape}")
         self._content = model._observed(_space(model, planted), data)
+        self.fingerprint = fingerprint(model.fingerprint, planted)
         if names is not None:
             self.names = tuple(map(str, arguments.listed("names", names, model.n, model.n)))
 

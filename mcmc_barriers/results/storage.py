@@ -4,27 +4,35 @@ import io
 import json
 import zlib
 from pathlib import Path
+from typing import Any
 
 import h5netcdf
+import numpy as np
 import xarray as xr
 from xarray.backends import H5NetCDFStore
 
 from mcmc_barriers.results.encoding import FORMAT_VERSION, Group, Groups, decode, encode, require_version
 from mcmc_barriers.results.files import replacing
-from mcmc_barriers.results.records import PathName, Result
+from mcmc_barriers.results.records import Array, PathName, Result
 
 FORMAT = "mcmc-barriers"
 
 
+def _plain_bytes(values: Array) -> Any:
+    if values.dtype.kind == "U":
+        return json.dumps(values.tolist()).encode()
+    # Reading need not keep a NaN's sign.
+    values = np.where(np.isnan(values), np.nan, values) if values.dtype.kind == "f" else values
+    return np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+
+
 def _checksum(record: str, groups: Groups) -> int:
-    """Of the text, which HDF5's own checksums do not cover."""
-    texts = [
-        values.tolist()
-        for _, group in sorted(groups.items())
-        for _, (_, values) in sorted(group.variables.items())
-        if values.dtype.kind == "U"
-    ]
-    return zlib.crc32(json.dumps([record, texts]).encode())
+    """HDF5's own checksums miss text, and a chunk that is lost reads as zeros."""
+    checksum = zlib.crc32(record.encode())
+    for _, group in sorted(groups.items()):
+        for _, (_, values) in sorted(group.variables.items()):
+            checksum = zlib.crc32(_plain_bytes(values), checksum)
+    return checksum
 
 
 def write(result: Result, path: PathName, *, overwrite: bool) -> None:

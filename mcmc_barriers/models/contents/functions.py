@@ -36,6 +36,12 @@ def _moved(space: Space, states: Array, random: np.random.Generator) -> tuple[Ar
     return after, moves
 
 
+def _at_the_ends(space: Space, example: Array) -> list[tuple[Array, tuple[int, ...]]]:
+    """States and moves that touch the first site and the last."""
+    last, first = space.n - 1, np.arange(space.slots, dtype=example.dtype)
+    return [(example, (0,)), (example, (last,))] if space.spins else [(first, (0, last)), (last - first, (last, 0))]
+
+
 def check(model: CustomModel, landscape: Custom, states: Array) -> float:
     """Raise unless the functions are consistent at these states. Give the largest error of `change`."""
     space, random = landscape.space, np.random.default_rng(0)
@@ -64,12 +70,12 @@ def observed(model: CustomModel, space: Space, data: Any) -> Content:
     arrays = tuple(read_only(np.array(numbers("data", part), order="C", ndmin=1)) for part in parts)
     states = example_states(space, CHECKED_MOVES, 0)
     # Compiled code checks no index, so the first calls are in plain Python, with its ordinary errors.
-    for state, move in zip(states[[0, -1]], _moved(space, states[[0, -1]], np.random.default_rng(0))[1], strict=True):
+    for state, move in _at_the_ends(space, states[0]):
         for function, extra in (model.energy, ()), (model.change, move):
             if function:
                 getattr(function, "py_func", function)(read_only(state), *extra, *arrays)
     try:
-        landscape = Custom(space, model.energy, model.change, arrays, states)
+        landscape = Custom(space, model.energy, model.change, model.fingerprint, arrays, states)
     except NumbaError as error:
         raise TypeError(f"Numba cannot compile energy or change to return a number: {error}") from error
     check(model, landscape, states)

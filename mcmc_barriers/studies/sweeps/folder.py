@@ -15,6 +15,7 @@ from mcmc_barriers.results.records import PathName, Record
 from mcmc_barriers.studies.sweeps.grid import Point
 
 MOST_LISTED = 20
+_OUTPUTS = "sweep.nc", "sweep.csv", "sweep.png"
 _MANIFEST = "cells.txt"
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -64,10 +65,18 @@ def earlier_results(folder: Path, point: Point) -> dict[int, list[Path]]:
     return by_instance
 
 
+def _read_manifest(folder: Path) -> list[tuple[str, int]] | None:
+    """Each point's pattern and number of cells; None unless a sweep has run in the folder."""
+    content = read_if_there(folder / _MANIFEST) if folder.is_dir() else None
+    lines = [re.fullmatch(rb"(cells/\w+/\{\}(?:-\d+)?\.zip) (\d+)", line) for line in (content or b"").splitlines()]
+    return [(line[1].decode(), int(line[2])) for line in lines if line] if lines and all(lines) else None
+
+
 def prepare(folder: Path, points: Iterable[Point], cells_each: int) -> None:
     """Record which cells the study has. Going through the points checks them, before the folder is touched."""
     lines = "".join(f"{cell_pattern(point)} {cells_each}\n" for point in points)
-    if folder.is_dir() and not (folder / _MANIFEST).exists() and (taken := sorted(folder.glob("sweep.*"))):
+    taken = [folder / name for name in (_MANIFEST, *_OUTPUTS) if (folder / name).exists()]
+    if taken and _read_manifest(folder) is None and not any(folder.glob("cells/*/*.zip")):
         raise FileExistsError(f"{taken[0]} is not from a sweep, which would replace it; choose another folder")
     write(folder / _MANIFEST, lines.encode())
     for root, _, names in os.walk(folder / "cells"):
@@ -107,10 +116,10 @@ def sweep_status(out: PathName) -> SweepStatus:
         dict.fromkeys(("done", "failed", "left", "started", "damaged"), 0),
         list[str](),
     )
-    if (manifest := read_if_there(folder / _MANIFEST) if folder.is_dir() else None) is None:
+    if (manifest := _read_manifest(folder)) is None:
         raise ValueError(f"{folder} is not the folder of a sweep")
-    for pattern, count in map(str.split, manifest.decode().splitlines()):
-        for cell in (folder / pattern.format(index) for index in range(int(count))):
+    for pattern, count in manifest:
+        for cell in (folder / pattern.format(index) for index in range(count)):
             try:
                 done, failure, damaged = figures_of(cell) is not None, read_if_there(failure_of(cell)), ""
             except Damaged as error:

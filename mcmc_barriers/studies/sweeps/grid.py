@@ -1,7 +1,6 @@
 """The points and the cells of a study. A cell's name and seeds come from its parameters alone."""
 
 import hashlib
-import inspect
 import itertools
 import json
 import math
@@ -30,15 +29,6 @@ def _seed(*parts: Any) -> int:
     return int(_digest(*parts)[:13], 16)
 
 
-@lru_cache(maxsize=16)
-def _source(function: Any) -> str:
-    """So that editing a custom model's function makes new cells."""
-    try:
-        return inspect.getsource(function := getattr(function, "py_func", function))
-    except OSError:
-        return repr((function.__code__.co_code, function.__code__.co_consts))
-
-
 class Point(NamedTuple):
     """All that a worker needs to run any instance of one point."""
 
@@ -49,7 +39,10 @@ class Point(NamedTuple):
     options: dict[str, Any]
     draws: str
     """What fixes its instances. Chains, temperatures and options do not."""
+    runs: str
+    """What fixes its runs."""
     name: str
+    """It also changes with a custom model's code, and with the names in own data."""
 
     @property
     def max_steps(self) -> int | None:
@@ -60,7 +53,7 @@ class Point(NamedTuple):
         return _seed(self.draws, index)
 
     def run_seed(self, index: int) -> int:
-        return _seed(self.name, index)
+        return _seed(self.runs, index)
 
 
 class Grid:
@@ -84,7 +77,8 @@ class Grid:
         }
         for key, values in self.axes.items():
             if len(set(values)) < len(values):
-                raise ValueError(f"{key} has a value twice")
+                hint = "; name first in together a key whose values all differ" * (key in file.together)
+                raise ValueError(f"{key} has a value twice{hint}")
         self._data = file.model.data and naming.read_data(str(file.model.name), file.model.data, file.model.response)
         self.instances = file.instances or (
             1 if self._data or self.measurement.subject == "model" else DEFAULT_INSTANCES
@@ -93,6 +87,7 @@ class Grid:
         self.shape = tuple(map(len, self.axes.values()))
         if (count := len(self)) > MOST_CELLS:
             raise ValueError(f"the study has {count:,} cells, and the limit is {MOST_CELLS:,}")
+        self._fingerprints: dict[str, str] = {}
         self._subject = lru_cache(maxsize=1)(self._build_subject)
 
     def __len__(self) -> int:
@@ -108,6 +103,8 @@ class Grid:
             raise ValueError("options: hitting_times needs exactly one of target and target_energy")
         if chain and not measurement.has_chain:
             raise ValueError(f"{measurement.name} takes no [chain]")
+        if len(set(file.together)) < len(file.together):
+            raise ValueError("together names a key twice")
         if absent := [key for key in file.together if key not in self._values]:
             raise ValueError(f"together names {absent[0]!r}, which the study does not set")
         if file.model.data is None and (file.model.response or file.model.reference):
@@ -119,20 +116,25 @@ class Grid:
                 f"{'data are one instance' if file.model.data else 'theory draws nothing'}; leave out instances"
             )
 
-    def _build_subject(self, items: tuple[tuple[str, Any], ...]) -> tuple[Model, Instance | None, str]:
+    def _build_subject(self, items: tuple[tuple[str, Any], ...]) -> tuple[Model, Instance | None, str, str]:
         table, observed = self.study.model, None
         if self._data:
             observed = naming.observe(str(table.name), dict(items), self._data, table.reference)
         model = observed.model if observed else naming.build_model(table.name, dict(items))
         described = {key: value for key, value in model.to_dict().items() if key != "k_chain"}
-        sources = [_source(value) for value in vars(model).values() if callable(value)]
+        # A function of the user's can hide its arguments in the functions of the model that it builds.
+        sources: list[Any] = [item for item in sorted(items) if item[0] != "k_chain" and model.fingerprint]
         if isinstance(observed, ObservedInstance):
             sources += [observed.digest, _digest(None if observed.signal is None else observed.signal.tolist())]
-        return model, observed, _digest(self.study.seed, described, sources)
+        draws, code = _digest(self.study.seed, described, sources), model.fingerprint
+        if code:
+            # Running a function can change its globals, and a point must keep its name to the end.
+            code = self._fingerprints.setdefault(f"{draws} {model.squared_norm}", code)
+        return model, observed, draws, _digest(observed.names) if observed and observed.names else code
 
     def _point(self, values: dict[str, Any]) -> Point:
         sizes, moves, options = ({key: values[key] for key in table} for table in self._tables)
-        (model, observed, draws), measurement = self._subject(tuple(sizes.items())), self.measurement
+        (model, observed, draws, details), measurement = self._subject(tuple(sizes.items())), self.measurement
         chain = naming.build_chain(model, **moves) if measurement.has_chain else None
         if "start" in measurement.takes:
             start = options.pop("start", None)
@@ -143,13 +145,18 @@ class Grid:
             options.setdefault("chains", DEFAULT_CHAINS)
         if options.get("target") is not None:
             model.levels.first_reaching(options["target"])
+            if observed:
+                observed.require_signal("target")
+            if "well" in values:
+                model.levels.passage(values["well"], options["target"])
         if measurement.subject == "all" and not observed:
             options["instances"] = self.instances
         lasting = {
             key: value for key, value in options.items() if (key, measurement.name) != ("max_steps", "hitting_times")
         }
-        name = _digest(measurement.name, draws, model.squared_norm, repr(chain), lasting)[:20]
-        return Point(measurement.name, model, observed, chain, options, draws, name)
+        runs = _digest(measurement.name, draws, model.squared_norm, repr(chain), lasting)[:20]
+        name = _digest(runs, details)[:20] if details else runs
+        return Point(measurement.name, model, observed, chain, options, draws, runs, name)
 
     def points(self) -> Iterator[Point]:
         """In the order of the flattened grid."""

@@ -45,9 +45,10 @@ class Sweep(Result):
 
     def __str__(self) -> str:
         frame, shown = self.table(), self.figures[:_MOST_FIGURES]
+        keys = [*self.axes, *(str(key) for key in self.dataset.coords if key not in self.axes)]
         rows = [
             [
-                *(f"{row[key]:.6g}" if isinstance(row[key], float) else str(row[key]) for key in self.axes),
+                *(f"{row[key]:.6g}" if isinstance(row[key], float) else str(row[key]) for key in keys),
                 *(str(Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])) for name in shown),
                 row["note"],
             ]
@@ -59,7 +60,7 @@ class Sweep(Result):
             f"Intervals are 95%, over {units}. The seed is {self.seed}.",
             f"{self.failed:,} cells failed, and will be tried again on the next run:" * bool(self.failed),
         ]
-        table = text.table([[*self.axes, *shown, "note"], *rows])
+        table = text.table([[*keys, *shown, "note"], *rows])
         return text.sections(text.notes([f"Sweep of {self.title}"]), table, text.notes([*notes, *self.failures]))
 
     def plot(self, figure: str | None = None, *, curves: bool | None = None, **fixed: Any) -> "Figure":

@@ -7,8 +7,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
+from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.models.readers.cells import read_text
 from mcmc_barriers.results.records import PathName
 
@@ -60,11 +70,14 @@ def _values(given: Any, whole: bool = False) -> list[Any]:
 def _numbers(given: Any, whole: bool = False) -> list[Any]:
     if any(isinstance(value, bool) for value in _values(given, whole)):
         raise ValueError("it must be a number, not true or false")
+    if whole and any(isinstance(value, float) and value > MOST_STEPS for value in _values(given, whole)):
+        raise ValueError(f"it must be at most {MOST_STEPS:.3g}")
     return _values(given, whole)
 
 
 Reals = Annotated[list[float], BeforeValidator(lambda given: _numbers(given))] | None
-Counts = Annotated[list[int], BeforeValidator(lambda given: _numbers(given, True))] | None
+Positives = Annotated[list[PositiveFloat], BeforeValidator(lambda given: _numbers(given))] | None
+Counts = Annotated[list[PositiveInt], BeforeValidator(lambda given: _numbers(given, True))] | None
 Flags = Annotated[list[bool], BeforeValidator(lambda given: _values(given))] | None
 Words = Annotated[list[str], BeforeValidator(lambda given: _values(given))] | None
 
@@ -108,12 +121,12 @@ class OptionsTable(_Table):
     chains: Counts = None
     draws: Counts = None
     thin: Counts = None
-    spacing: Words = None
-    accuracy: Reals = None
-    budget: Reals = None
+    spacing: Annotated[list[Literal["even", "log"]], BeforeValidator(lambda given: _values(given))] | None = None
+    accuracy: Positives = None
+    budget: Positives = None
     gap: Flags = None
     D: Reals = None
-    eps: Reals = None
+    eps: Positives = None
 
 
 class StudyFile(_Table):
@@ -136,7 +149,7 @@ def read_study(study: PathName | Mapping[str, Any]) -> StudyFile:
         raise ValueError(f"{source} is not valid TOML: {error}") from None
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(part for part in first["loc"][:2] if isinstance(part, str))
+        place = ".".join(part for part in first["loc"][:3] if isinstance(part, str))
         message = first["msg"].removeprefix("Value error, ")
         value = f", not {first['input']!r}" if message.startswith("Input should") else ""
         raise ValueError(f"{source}: {place and place + ': '}{message}{value}") from None

@@ -61,3 +61,11 @@ def test_the_default_plan_does_not_depend_on_the_workers():
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mb.hitting_times(MODEL, CHAIN, **options)
+
+
+def test_runs_towards_another_reference_are_not_resumed():
+    model, chain = mb.SparsePCA(6, 2, 1.0), mb.Metropolis(1.0)
+    one, other = (model.observe(np.eye(6), np.roll([1, 1, 0, 0, 0, 0], shift)) for shift in (0, 3))
+    earlier = mb.hitting_times(one, chain, target=1, max_steps=5, seed=0)
+    with pytest.raises(ValueError, match="another reference state"):
+        mb.hitting_times(other, chain, target=1, max_steps=50, resume=earlier)

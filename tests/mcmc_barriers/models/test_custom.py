@@ -111,3 +111,37 @@ def test_an_error_at_a_rare_state_stops_the_run():
     instance = mb.CustomSupports(60, 3, fragile).observe(np.ones(1))
     with pytest.raises(ValueError, match="raised an error"):
         mb.sample(instance, mb.Metropolis(5.0), steps=10**5, seed=0)
+
+
+STRENGTH = 1.0
+
+
+def scaled(members, weights):
+    return STRENGTH * weights[members].sum()
+
+
+def test_a_changed_global_is_seen_and_is_not_resumed(monkeypatch):
+    def run(**options):
+        instance = mb.CustomSupports(7, 3, scaled).observe(np.arange(7.0))
+        return mb.hitting_times(instance, mb.Metropolis(1.0), target_energy=-1, chains=2, seed=0, **options)
+
+    first = run(max_steps=500)
+    assert run(max_steps=600, resume=first).best.energy == 3
+    monkeypatch.setitem(globals(), "STRENGTH", 2.0)
+    assert run(max_steps=500).best.energy == 6
+    with pytest.raises(ValueError, match="version of your functions"):
+        run(max_steps=600, resume=first)
+
+
+def test_a_change_that_is_wrong_for_one_rare_move_stops_the_run():
+    def change(members, leaving, entering, weights):
+        return weights[entering] - weights[leaving] - (entering == 7)
+
+    instance = mb.CustomSupports(2000, 3, scaled, change).observe(np.linspace(0, 1, 2000))
+    with pytest.raises(ValueError, match="change disagrees with energy: over a run"):
+        mb.hitting_times(instance, mb.Metropolis(1.0), target_energy=-5, chains=2, max_steps=10**6, seed=0)
+
+
+def test_data_that_lack_the_last_sites_are_refused():
+    with pytest.raises(IndexError, match="out of bounds"):
+        mb.CustomSupports(200, 3, cubic).observe(np.ones(199))

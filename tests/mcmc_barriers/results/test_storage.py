@@ -173,6 +173,13 @@ def test_a_damaged_file_is_named(saved, damage):
         mb.load(saved)
 
 
+def test_an_array_that_reads_as_other_numbers_is_noticed(saved):
+    with h5py.File(saved, "r+") as file:
+        file["result/values"][...] = 0
+    with pytest.raises(ValueError, match=r"a\.nc is damaged"):
+        mb.load(saved)
+
+
 @pytest.mark.parametrize(
     ("attribute", "value", "message"), [("format_version", 99, "upgrade"), ("format", "other", "not written by")]
 )

@@ -226,6 +226,43 @@ def test_every_measurement_runs_prints_and_plots(measurement, options, figure, t
     plt.close("all")
 
 
+def field(members, weights):
+    return weights[members].sum()
+
+
+def test_a_custom_model_gets_new_cells_when_its_arguments_or_its_code_change(tmp_path):
+    def energies(folder, unit):
+        def build(n, k, snr):
+            return mb.CustomSupports(n, k, field, simulate=lambda _, signal: -unit * snr * signal)
+
+        study = {"measurement": "search", "instances": 2, "model": {"name": build, "n": 6, "k": 2, "snr": [1, 10]}}
+        return mb.sweep(study, folder).dataset["energy"].values.tolist()
+
+    assert energies(tmp_path, 1.0) == [-2, -20]
+    assert energies(tmp_path, 3.0) == [-6, -60]
+    assert energies(tmp_path, 1.0) == [-2, -20]
+    assert len(list(tmp_path.glob("cells/*"))) == 4
+
+
+def test_new_names_in_own_data_make_new_cells(tmp_path):
+    study = written(tmp_path, 'measurement = "search"\n[model]\nname = "sparse-support"\ndata = "y.csv"\nk = 1')
+    for names in "ab", "cd":
+        (tmp_path / "y.csv").write_text(f"{names[0]},{names[1]}\n1,2\n")
+        cell = mb.sweep(study, tmp_path / "out").dataset["cells"].item().format(0)
+        assert mb.load(tmp_path / "out" / cell).best.names == (names[1],)
+
+
+@pytest.mark.parametrize("name", ["cells.txt", "sweep.csv"])
+def test_a_users_own_file_is_not_replaced(name, tmp_path):
+    for one in {name, "cells.txt"}:
+        (tmp_path / one).write_text("my notes")
+    with pytest.raises(FileExistsError, match="not from a sweep"):
+        mb.sweep(written(tmp_path), tmp_path)
+    with pytest.raises(ValueError, match="not the folder of a sweep"):
+        mb.sweep_status(tmp_path)
+    assert (tmp_path / name).read_text() == "my notes"
+
+
 def test_a_study_of_own_data_needs_no_disk_on_the_workers(tmp_path, ran):
     (tmp_path / "path.txt").write_text("a b\nb c\nc a\nc d\nd e\n")
     study = written(
@@ -254,6 +291,11 @@ def test_a_study_of_own_data_needs_no_disk_on_the_workers(tmp_path, ran):
         ("hitting_times", "hitting", "measurement must be one of"),
         ("instances = 3", "instances = 1e6\ntogether = ['n', 'beta']", "equally long"),
         ("count = 3", "count = 99999}\nradius = {from = 1, to = 99, count = 99", "the limit is 10,000,000"),
+        ("2e4", "0", "options.max_steps: Input should be greater than 0"),
+        ("2e4", "1e30", "options.max_steps: it must be at most"),
+        ("target = 1", "target = 1\nwell = 1", "well reaches the target"),
+        (", count = 3", "", "chain.beta.count: Field required"),
+        ("instances = 3", "together = ['n', 'n']", "a key twice"),
         ("= 2e4", "2e4", "not valid TOML.*line 16"),
     ],
 )
