@@ -11,6 +11,7 @@ from mcmc_barriers import arguments
 from mcmc_barriers.measure.best import best_of
 from mcmc_barriers.measure.budget import INSTANCE_WORK, require_budget
 from mcmc_barriers.measure.hitting_result import HittingTimes
+from mcmc_barriers.measure.ladders import is_frozen
 from mcmc_barriers.measure.passages import WATCH_STEPS, Passage, Passages
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.replicas import exchanges, tuned
@@ -173,6 +174,8 @@ def hitting_times(
         budget=budget,
         work=passages.work,
         step_cost=passages.step_cost(),
+        # Tempering's hot replicas leave any trap.
+        frozen=bool(np.all(hit)) and not isinstance(chain, Tempering) and is_frozen(first, chain.local.beta),
         exchanges=exchanges([one.runs for one in each], passages.replicas, tuning_steps + just_tuned),
         best=best_of(first, each[0].runs.best_states) if ensemble.subject.data_digest else None,
         checkpoint=None if np.all(hit) else passages.checkpoint(),

@@ -40,6 +40,8 @@ class HittingTimes(Result):
     work: float
     step_cost: float
     """The work of one more step of all the censored runs."""
+    frozen: bool = False
+    """Whether all runs hit, but at a beta so large that the mean has no upper limit."""
     exchanges: Exchanges | None = None
     best: BestState | None = None
     """On observed data, the lowest state at any step."""
@@ -56,7 +58,7 @@ class HittingTimes(Result):
     @cached_property
     def _law(self) -> HittingLaw:
         shape = self.steps.shape if self.subject.averaged else (-1, 1)
-        return HittingLaw(self.steps.reshape(shape), self.censored.reshape(shape), self.max_steps)
+        return HittingLaw(self.steps.reshape(shape), self.censored.reshape(shape), self.max_steps, self.frozen)
 
     def _labelled(self, estimate: Estimate) -> Estimate:
         if self.start.equilibrated:
@@ -78,7 +80,7 @@ class HittingTimes(Result):
         return self.quantile(0.5)
 
     def mean(self) -> Estimate:
-        """E τ. With any run censored there is only a lower limit."""
+        """E τ. With any run censored, or in frozen noise, there is only a lower limit."""
         return self._labelled(self._law.mean())
 
     def cdf_curve(self) -> Curve:

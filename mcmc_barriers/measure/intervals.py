@@ -41,6 +41,15 @@ def student_interval(value: float, stderr: float, units: int, note: str = "") ->
     return Estimate(value, value - half, value + half, note)
 
 
+def bounded_mean_estimate(values: Array, least: float, most: float) -> Estimate:
+    """For a quantity such as the overlap, which can sit near one limit on all but a few instances."""
+    shares = np.clip((values - least) / (most - least), 0, 1)
+    low, high = (
+        least + (most - least) * float(one) for one in share_limits(shares.sum(), shares @ shares, len(shares), TAIL)
+    )
+    return Estimate(mean := float(values.mean()), min(low, mean), max(high, mean))
+
+
 def mean_estimate(values: Array, least: float = -math.inf, most: float = math.inf) -> Estimate:
     """A Student interval, for values that are not very skewed and lie between these limits.
 

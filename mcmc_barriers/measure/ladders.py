@@ -20,6 +20,7 @@ _SPACING = 1.2
 """The gap in beta times the spread of the energy; about 40% of exchanges then succeed."""
 _RUN_WORK = 5e5
 _FREEZING_SHARE = 0.3
+_SPREAD_STATES = 48
 MOST_RUNGS = 64
 
 
@@ -53,6 +54,15 @@ def spread_within_levels(matches: Array, energies: Array) -> float:
 def freezing_beta(instance: Instance, spread: float) -> float:
     """Where independent energies with this spread would freeze."""
     return math.sqrt(2 * instance.model.log_states) / spread if spread > 0 else math.inf
+
+
+def is_frozen(instance: Instance, beta: float) -> bool:
+    """Whether this is past the freezing beta of the middle level."""
+    space = instance.landscape.space
+    states = space.draw(derive_key(0), np.full(_SPREAD_STATES, (space.least_shared + space.most_shared) // 2))
+    return beta > freezing_beta(
+        instance, spread_within_levels(space.matches(states), instance.landscape.energies(states))
+    )
 
 
 def hottest_beta(instance: Instance, spread: float, beta: float) -> float:

@@ -201,6 +201,13 @@ def posterior_mean(
             (mean, stderr), reason = np.array([_exact_mean(instance, chain.beta, pool), np.zeros(model.n)]), ""
         else:
             (mean, stderr), reason = _sampled_mean(centred, chain, Limits(_ACCURACY, budget / 2, math.inf), seed, pool)
+    if math.isinf(model.bayes_beta) and not reason and not instance.has_signal:
+        lowest = search(instance, budget=budget / 4, seed=seed, workers=workers, progress=progress)
+        if lowest.energy > -math.comb(model.planted_size, 2):
+            (mean, stderr), reason = (
+                np.full((2, model.n), np.nan),
+                "no clique of k vertices was found, so there is no posterior",
+            )
     return PosteriorMean(
         subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=ENUMERATION if listed else PROFILE,
         reason=reason, names=instance.names, mean=mean, stderr=stderr, signal=instance.signal,

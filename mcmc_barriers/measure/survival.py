@@ -1,6 +1,7 @@
 """The law of a hitting time, from runs that are all censored at one step."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from mcmc_barriers.measure.intervals import TAIL, positive_mean_estimate, share_limits, simultaneous_tail
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array
+
+_TRAPS = "no upper limit: at this β, rare traps can carry the mean"
 
 
 class Curve(NamedTuple):
@@ -20,10 +23,13 @@ class Curve(NamedTuple):
 
 
 class HittingLaw:
-    """`steps` and `censored` are (unit, run) arrays. Units are independent; a unit's runs are not."""
+    """`steps` and `censored` are (unit, run) arrays. Units are independent; a unit's runs are not.
 
-    def __init__(self, steps: Array, censored: Array, horizon: int) -> None:
-        self._steps, self._censored, self._horizon = steps, censored, horizon
+    In `frozen` noise the mean can come from traps too rare for any run to have met.
+    """
+
+    def __init__(self, steps: Array, censored: Array, horizon: int, frozen: bool = False) -> None:
+        self._steps, self._censored, self._horizon, self._frozen = steps, censored, horizon, frozen
         self._units, each = steps.shape
         ordered = np.sort(np.where(censored, np.iinfo(np.int64).max, steps), axis=1)
         # A unit's j-th hit raises the square of its count by 2j - 1.
@@ -70,7 +76,7 @@ class HittingLaw:
     def mean(self) -> Estimate:
         estimate = positive_mean_estimate(self._steps.mean(axis=1, dtype=float))
         if not self._censored.any():
-            return estimate
+            return replace(estimate, high=math.inf, note=_TRAPS) if self._frozen and estimate.value else estimate
         # Runs that look alike only because they were cut off say nothing about unseen early hits.
         shares = self._steps.mean(axis=1, dtype=float) / self._horizon
         low = self._horizon * float(share_limits(shares.sum(), (shares**2).sum(), self._units, TAIL)[0])

@@ -11,7 +11,7 @@ import xarray as xr
 from mcmc_barriers.measure.best import BestState
 from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.convergence import Summary, summarise
-from mcmc_barriers.measure.intervals import mean_estimate
+from mcmc_barriers.measure.intervals import bounded_mean_estimate, mean_estimate
 from mcmc_barriers.measure.mixing import disagreement
 from mcmc_barriers.measure.replicas import Exchanges, chain_rows
 from mcmc_barriers.measure.starts import Start
@@ -19,6 +19,7 @@ from mcmc_barriers.measure.subjects import Subject
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.dynamics import Metropolis, Sampler
 from mcmc_barriers.models.instances import NEEDS_SIGNAL
+from mcmc_barriers.models.schedules import Annealing
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Result, array
@@ -86,6 +87,11 @@ class Trace(Result):
     def _over_units(self, by_chain: Array, least: float = -math.inf, most: float = math.inf) -> Estimate:
         return mean_estimate(by_chain.mean(axis=1) if self.subject.averaged else by_chain.ravel(), least, most)
 
+    def _of_level(self, by_chain: Array, least: float, most: float) -> Estimate:
+        if self.subject.averaged:
+            return bounded_mean_estimate(by_chain.mean(axis=1), least, most)
+        return self._over_units(by_chain, least, most)
+
     def average(self, name: str) -> Estimate:
         """The mean "overlap" or "energy" over the second half of the steps.
 
@@ -93,8 +99,8 @@ class Trace(Result):
         """
         if name not in self.posterior.data_vars:
             raise ValueError(f"name must be one of {list(self.posterior.data_vars)}, not {name!r}")
-        limits = self.subject.model.levels.overlaps[[0, -1]].tolist() if name == "overlap" else []
-        return self._over_units(self._late(name).mean(axis=2), *limits)
+        means, overlaps = self._late(name).mean(axis=2), self.subject.model.levels.overlaps
+        return self._of_level(means, *overlaps[[0, -1]].tolist()) if name == "overlap" else self._over_units(means)
 
     def chain_error(self) -> Estimate:
         """The error that these chains' late states imply, on the scale of `mmse`. It is not the MMSE.
@@ -102,7 +108,7 @@ class Trace(Result):
         Chains that stick give their own error: too low from the planted state, and too high from a uniform one.
         """
         model = self.subject.model
-        return self._over_units(
+        return self._of_level(
             model.relative_error(self._late_levels().mean(axis=2)),
             0,
             float(model.relative_error(model.levels.levels[0])),
@@ -131,6 +137,8 @@ class Trace(Result):
             found.append(
                 "The chains have not mixed: they are stuck apart or still drifting, so these are not Gibbs averages."
             )
+        if isinstance(self.chain, Annealing) and self.chain.steps > self.steps // 2:
+            found.append("The annealing lasts into the second half, so these are not Gibbs averages at its last beta.")
         if self.exchanges and self.exchanges.warning:
             found.append(self.exchanges.warning)
         if self.periodic:
@@ -163,8 +171,9 @@ class Trace(Result):
         if self.subject.has_signal:
             levels = self._late_levels()
             rows.insert(
-                1, ("mean level", str(self._over_units(levels.mean(axis=2), *model.levels.levels[[0, -1]].tolist())))
+                1, ("mean level", str(self._of_level(levels.mean(axis=2), *model.levels.levels[[0, -1]].tolist())))
             )
+        rows.append(("acceptance" + " of all replicas" * bool(self.exchanges), str(self.mean_acceptance())))
         units = "instances" if self.subject.averaged else "chains"
         return text.sections(
             f"Trace of {self.chain} on {self.subject}",
@@ -174,7 +183,7 @@ class Trace(Result):
                 *chain_rows(self.chain, model, self.exchanges),
                 ("seed", str(self.seed)),
             ]),
-            text.table([*rows, ("acceptance", str(self.mean_acceptance())), *(self.best.rows() if self.best else ())]),
+            text.table([*rows, *(self.best.rows() if self.best else ())]),
             text.notes([*self.warnings, f"Means cover the second half of the steps; 95% intervals over {units}."]),
         )  # fmt: skip
 

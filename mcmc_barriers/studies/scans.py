@@ -16,7 +16,7 @@ from mcmc_barriers.measure.subjects import Ensemble, model_of
 from mcmc_barriers.models.base import Model, require_model
 from mcmc_barriers.models.dynamics import Metropolis, Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
-from mcmc_barriers.models.schedules import MOST_REPLICAS, Tempering
+from mcmc_barriers.models.schedules import MOST_REPLICAS, Annealing, Tempering
 from mcmc_barriers.studies.size_scan import SizeScan
 from mcmc_barriers.studies.temperature_scan import ScanPoint, TemperatureScan
 from mcmc_barriers.theory.predictions import bounds
@@ -97,8 +97,9 @@ def scan(
             model_or_instance, chain, target=target, start=start, chains=chains, max_steps=max_steps,
             budget=(1 - _TRACE_SHARE) * share, **shared,
         )  # fmt: skip
+        settled = chain.local if isinstance(chain, Annealing) else chain
         uniform, planted = (
-            sample(model_or_instance, chain, steps=steps, draws=100, chains=traced, start=name, **shared)
+            sample(model_or_instance, settled, steps=steps, draws=100, chains=traced, start=name, **shared)
             for name in ("uniform", "planted")
         )
         points.append(

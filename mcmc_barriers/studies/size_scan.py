@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FEWEST_INSTANCES = 8
-_LEAST_HITS = 0.25
+_LEAST_HITS, _MOST_CENSORED = 0.25, 2 / 3
 
 
 def fit_line(x: Array, y: Array, censored: Array, units: Array) -> tuple[Array, Array]:
@@ -43,6 +43,14 @@ def fit_line(x: Array, y: Array, censored: Array, units: Array) -> tuple[Array, 
     return solved.x[:2], np.sqrt((effects[:2] ** 2).sum(axis=1) * by_unit.shape[1] / (by_unit.shape[1] - 2))
 
 
+def _censor_more(y: Array, censored: Array, horizons: Array) -> tuple[Array, Array]:
+    """The runs with about twice as many censored. How far that moves a fit shows what the censoring has cost."""
+    if not censored.any():
+        return y, censored
+    earlier = horizons - np.quantile((horizons - y)[~censored], min(censored.sum() / (~censored).sum(), 0.5))
+    return np.minimum(y, earlier), censored | (y > earlier)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SizeScan(Result):
     """E log τ ≈ intercept + slope · barrier. The intervals assume that a line fits; see the figure."""
@@ -61,7 +69,8 @@ class SizeScan(Result):
             for barrier, one in zip(self.barriers, self.measured, strict=True)
             if (~one.censored).mean() >= _LEAST_HITS
         ]
-        return "too many runs were censored" * (len(set(seen)) < 2)
+        censored = np.mean([one.censored.mean() for one in self.measured])
+        return "too many runs were censored" * bool(len(set(seen)) < 2 or censored > _MOST_CENSORED)
 
     @cached_property
     def _line(self) -> list[Estimate]:
@@ -73,12 +82,17 @@ class SizeScan(Result):
             np.log(np.maximum(np.concatenate(rows), 1)),
             np.concatenate([one.censored.ravel() for one in self.measured]),
         )
-        values, errors = fit_line(x, y, censored, np.repeat(np.arange(len(rows)), list(map(len, rows))))
-        if np.isnan(values).any():
+        units = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        values, errors = fit_line(x, y, censored, units)
+        horizons = np.repeat(
+            [math.log(one.max_steps) for one in self.measured], [one.steps.size for one in self.measured]
+        )
+        biases = np.abs(values - fit_line(x, *_censor_more(y, censored, horizons), units)[0])
+        if np.isnan(biases).any():
             return [Estimate(math.nan, -math.inf, math.inf, "the fit did not converge")] * 2
+        halves = student_interval(0, 1, len(rows) - 1).high * errors + biases
         return [
-            student_interval(float(value), float(error), len(rows) - 1)
-            for value, error in zip(values, errors, strict=True)
+            Estimate(*one) for one in zip(*np.array([values, values - halves, values + halves]).tolist(), strict=True)
         ]
 
     @property

@@ -98,7 +98,7 @@ class TemperatureScan(Result):
                 else f"> {text.number(median.low)}"
             )
             time += " *" * (not point.measured.start.equilibrated)
-            cells = (f"{one.value:.2g} ± {(one.high - one.low) / 2:.1g}" for one in traced)
+            cells = (f"{one.value:.2g} [{one.low:.2g}, {one.high:.2g}]" for one in traced)
             rows.append((f"{beta:.4g}", time, f"{point.theory.barrier:.3g}".replace("nan", "none"), *cells))
         setting = [("start", first.start.description), first.setting_rows()[1], ("seed", str(self.seed))]
         notes = [

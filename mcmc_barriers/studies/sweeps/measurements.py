@@ -8,7 +8,12 @@ import numpy as np
 
 from mcmc_barriers.measure.exact.solver import exact
 from mcmc_barriers.measure.hitting import hitting_times
-from mcmc_barriers.measure.intervals import mean_estimate, student_interval
+from mcmc_barriers.measure.intervals import (
+    bounded_mean_estimate,
+    mean_estimate,
+    positive_mean_estimate,
+    student_interval,
+)
 from mcmc_barriers.measure.posterior import mmse, mmse_estimate
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
 from mcmc_barriers.measure.profiles.free_energy import free_energy
@@ -19,6 +24,7 @@ from mcmc_barriers.measure.searching import search
 from mcmc_barriers.measure.survival import HittingLaw
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.results.records import Array
 from mcmc_barriers.studies.comparison import compare
 from mcmc_barriers.studies.verdicts import VIOLATED
 from mcmc_barriers.theory.hardness import criteria
@@ -50,10 +56,21 @@ def _as_estimate(figure: Estimate | float) -> Estimate:
     return figure if isinstance(figure, Estimate) else Estimate(figure, figure, figure)
 
 
+def _over_instances(model: Model, name: str, values: Array) -> Estimate:
+    if name in ("overlap", "unmixed", "exact"):
+        return bounded_mean_estimate(
+            values, *(model.levels.overlaps[[0, -1]].tolist() if name == "overlap" else (0, 1))
+        )
+    if name == "barrier":
+        return (
+            positive_mean_estimate(values) if values.any() else Estimate(0.0, 0.0, math.inf, "none on these instances")
+        )
+    return mean_estimate(values, 0, 1) if name == "acceptance" else mean_estimate(values)
+
+
 def _averaged(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
     """One instance keeps its own interval. Leaving out unreliable instances would bias a mean, so there is none."""
-    pooled, limits = {}, dict.fromkeys(("acceptance", "unmixed", "exact"), (0, 1))
-    limits["overlap"] = tuple(model.levels.overlaps[[0, -1]])
+    pooled = {}
     for name in (name for name in each[0] if not name.startswith("_")):
         values = np.array([_as_estimate(one[name]).value for one in each])
         if len(each) == 1:
@@ -61,7 +78,7 @@ def _averaged(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
         elif unknown := int((~np.isfinite(values)).sum()):
             pooled[name] = Estimate(math.nan, -math.inf, math.inf, f"no value on {unknown} of {len(each)} instances")
         else:
-            pooled[name] = mean_estimate(values, *limits.get(name, ()))
+            pooled[name] = _over_instances(model, name, values)
     if any(one.get(_NOT_EQUILIBRATED) for one in each):
         return dict.fromkeys(pooled, Estimate(math.nan, -math.inf, math.inf, "a start was not equilibrated"))
     return pooled
@@ -87,13 +104,13 @@ def _trace(trace: Any) -> Figures:
 
 def _times(times: Any) -> Figures:
     raw = {"_steps": times.steps.tolist(), "_censored": times.censored.tolist(), "_max_steps": times.max_steps}
-    return raw | {_NOT_EQUILIBRATED: not times.start.equilibrated}
+    return raw | {"_frozen": times.frozen, _NOT_EQUILIBRATED: not times.start.equilibrated}
 
 
 def _pooled_times(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
     shape, horizon = (len(each), -1) if len(each) > 1 else (-1, 1), each[0]["_max_steps"]
     steps, censored = (np.reshape([one[name] for one in each], shape) for name in ("_steps", "_censored"))
-    law = HittingLaw(steps, censored, horizon)
+    law = HittingLaw(steps, censored, horizon, any(one["_frozen"] for one in each))
     figures = {"median": law.quantile(0.5), "mean": law.mean(), "hit_share": law.cdf(horizon)}
     return _averaged(model, [figures | {_NOT_EQUILIBRATED: any(one[_NOT_EQUILIBRATED] for one in each)}])
 

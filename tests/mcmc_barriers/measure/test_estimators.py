@@ -167,3 +167,9 @@ def test_a_site_that_no_sample_held_is_not_given_as_certain(seed, request):
     sampled = mb.posterior_mean(instance, budget=5e9, seed=seed)
     assert (sampled.mean == 0).any()
     assert (np.abs(sampled.mean - truth) < 6 * sampled.stderr).all()
+
+
+def test_a_graph_with_no_clique_has_no_posterior():
+    result = mb.posterior_mean(mb.PlantedSubgraph(16, 7).draw(0, null=True))
+    assert "no clique" in result.reason
+    assert np.isnan(result.mean).all()

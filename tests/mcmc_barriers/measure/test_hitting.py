@@ -69,3 +69,11 @@ def test_runs_towards_another_reference_are_not_resumed():
     earlier = mb.hitting_times(one, chain, target=1, max_steps=5, seed=0)
     with pytest.raises(ValueError, match="another reference state"):
         mb.hitting_times(other, chain, target=1, max_steps=50, resume=earlier)
+
+
+def test_a_mean_that_a_rare_trap_carries_has_no_upper_limit(seed):
+    instance = mb.SparsePCA(100, 8, 25.0).draw(6)
+    few, many = (mb.hitting_times(instance, mb.Metropolis(25.0), target=1, chains=n, seed=seed) for n in (64, 40_000))
+    assert many.mean().low > 1.5 * few.median().high
+    assert few.mean().high == np.inf
+    assert mb.hitting_times(instance, mb.Metropolis(5.0), target=1, chains=64, seed=seed).mean().high < np.inf

@@ -36,3 +36,19 @@ def test_chains_that_move_in_different_wells_are_not_mixed(seed):
     trace = mb.sample(instance, mb.Metropolis(5.0), steps=3000, start=start, seed=seed)
     assert trace.summary().verdict in ("not mixed", "stuck")
     assert mb.sample(instance, mb.Metropolis(1.0), steps=3000, draws=4, seed=seed).summary().verdict == "too few draws"
+
+
+def test_an_annealing_that_is_still_hot_is_not_mixed(seed):
+    chain = mb.Annealing(mb.Metropolis(8.0), steps=10**8)
+    summary = mb.sample(mb.SparsePCA(40, 5, 6.0).draw(1), chain, steps=400_000, seed=seed).summary()
+    assert summary.verdict == "not mixed"
+    assert "annealing lasts" in str(summary)
+
+
+def test_an_average_allows_for_the_few_instances_that_stay_far_from_the_signal(seed):
+    model, chain = mb.SparsePCA(30, 3, 6.5), mb.Metropolis(6.5)
+    truth = np.mean(
+        [np.exp(one.log_probs) @ one.overlaps for one in mb.exact(model, chain, instances=600, seed=0).each()]
+    )
+    traces = (mb.sample(model, chain, steps=20_000, chains=1, start="planted", seed=30 * seed + i) for i in range(30))
+    assert sum((found := trace.average("overlap")).low <= truth <= found.high for trace in traces) >= 27
