@@ -80,7 +80,7 @@ def print_rows(method: str, found: list[Outcome]) -> None:
 
 
 @click.command(help=__doc__)
-@click.option("--count", default=500, show_default=True, help="The number of instances.")
+@click.option("--count", default=600, show_default=True, help="The number of instances.")
 @click.option("--seed", default=0, show_default=True)
 def main(count: int, seed: int) -> None:
     print("| Method | Instances | All | Reliable | `stderr` < 0.2 | Covered | Worst error / `stderr` |")

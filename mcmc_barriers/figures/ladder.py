@@ -67,7 +67,7 @@ def draw(axes: Axes, report: Any) -> None:
                     markersize=4,
                     zorder=1,
                 )
-    axes.set_yticks(range(len(names)), [report.label(name).replace(" (", "\n(") for name in names])
+    axes.set_yticks(range(len(names)), names)
     axes.set(xlim=(0, right), ylim=(len(names) - 0.5, -0.5), xlabel="steps (bars: least median; diamonds: mean)")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda power, _: f"$10^{{{power:.0f}}}$"))

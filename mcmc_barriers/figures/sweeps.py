@@ -73,6 +73,8 @@ def _curves(axes: Axes, data: Any, name: str, label: str, along: str | None, fam
     drawn = np.fmax(data[name].values, data[f"{name}_low"].values)
     if _spans_decades(drawn) or ("steps" in label and (drawn > 0).any()):
         axes.set_yscale("log")
+    elif np.isnan(data[name].values).all() and not (drawn > 0).any():
+        axes.set_yticks([])
     if _spans_decades(x):
         axes.set_xscale("log")
     if along and listed:
@@ -87,7 +89,7 @@ def phase_diagram(axes: Axes, data: Any, name: str, label: str, along: str, up: 
     values, low = data[name].values, data[f"{name}_low"].values
     shown = np.ma.masked_invalid(np.where(np.isnan(values), np.where(low == 0, np.nan, low), values))
     image = axes.pcolormesh(shown, cmap="cividis", norm=LogNorm() if _spans_decades(shown.filled(np.nan)) else None)
-    axes.figure.colorbar(image, ax=axes, label=label)
+    axes.figure.colorbar(image, ax=axes, label=label, ticks=None if shown.count() else [])
     unknown = np.argwhere(np.isnan(values))
     for row, column in unknown[:_MOST_HATCHED]:
         hatched = Rectangle((column, row), 1, 1, fill=False, hatch="////", lw=0, edgecolor="0.35")

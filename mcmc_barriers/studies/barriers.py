@@ -69,6 +69,11 @@ class Barriers(Record):
     """ν(B)/ν(A) for the sets of the FP theorem."""
     exact_means: Array = array("instance")
 
+    @property
+    def scope(self) -> str:
+        """Over a model, the mass and flux bounds are about these instances alone."""
+        return f" ({len(self.indices)} instance{'s' * (len(self.indices) > 1)})"
+
     def _average(self, values: Array, log_stderr: float, averaged: bool) -> Estimate:
         if np.isnan(values).any():
             return Estimate(math.nan, 0, math.inf, "unknown")

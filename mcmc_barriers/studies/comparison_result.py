@@ -53,10 +53,10 @@ class Comparison(Result):
         measured = (self.barriers.mass, self.barriers.flux) if self.barriers else ()
         return [bound for bound in (self.theory.fp, self.theory.symmetry, *measured) if bound.covered]
 
-    def label(self, rung: str) -> str:
-        """A rung's name in figures. The mass and flux bounds are about the profiled instances, not about the model."""
+    def _label(self, rung: str) -> str:
+        """A rung's name in the legend."""
         if self.barriers and self.measured.subject.averaged and rung in (MassBound.name, FluxBound.name):
-            return f"{rung} ({len(self.barriers.indices)} of the instances)"
+            return rung + self.barriers.scope
         return rung
 
     @property
@@ -137,7 +137,7 @@ class Comparison(Result):
         from mcmc_barriers.figures import ladder, layouts, panels
 
         measured = self.measured
-        judged = [(bound, f"{self.label(bound.name)}: {self.verdicts[bound.name]}") for bound in self.bounds]
+        judged = [(bound, f"{self._label(bound.name)}: {self.verdicts[bound.name]}") for bound in self.bounds]
         return layouts.grid(
             f"{measured.chain} on {measured.subject}\nstart: {measured.start}",
             lambda axes: panels.paths(axes, measured),

@@ -94,11 +94,10 @@ def judge_barriers(barriers: Barriers | str, measured: HittingTimes) -> list[Ver
         return [Verdict(kind.name, "unknown", *verdict) for kind in (MassBound, FluxBound)]
     runs = [np.atleast_2d(values)[barriers.indices].reshape(-1, 1) for values in (measured.steps, measured.censored)]
     band = HittingLaw(runs[0], runs[1], measured.max_steps).curve()
-    scope = f" on {len(barriers.indices)} of the instances" * measured.subject.averaged
     return [
         Verdict(
             bound.name,
-            bound.claim + scope,
+            bound.claim + barriers.scope * measured.subject.averaged,
             *(
                 (VACUOUS, bound.reason)
                 if bound.vacuous
