@@ -101,7 +101,7 @@ def hit(resume: str | None, **options: Any) -> None:
 @cli.command(epilog=shared.MODEL_HELP)
 @shared.group(shared.problem, shared.schedule, shared.passage)
 @click.option(
-    "--D", "D", type=float, help="The FP bound's D, at least 2. It sets the well to δ(D).  [default: the best]"
+    "--D", "D", type=float, help="The FP bound's D, at least 2. Without --well, the well is δ(D).  [default: the best]"
 )
 @click.option("--eps", type=float, help="The FP bound's ε, between 0 and 0.5.  [default: the best]")
 @shared.saving

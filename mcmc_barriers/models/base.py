@@ -26,6 +26,8 @@ class Content(NamedTuple):
 
     landscape: "Landscape"
     data: Callable[[], Any]
+    fingerprint: str = ""
+    """Of any functions of the user's, and of what they gave."""
 
 
 class Model(Record):

@@ -16,6 +16,10 @@ Function = Callable[..., Any] | str
 """A model that was loaded from a file has only the names of its functions."""
 
 
+class IrreproducibleError(ValueError):
+    """Measurements draw an instance again whenever they return to it, so it must come out the same."""
+
+
 class CustomModel(Model):
     """Its data are an array or a tuple of arrays, which follow the other arguments of its functions.
 
@@ -42,7 +46,13 @@ class CustomModel(Model):
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.energy, self.change, self.simulate)
+        """Its code, and what one instance comes to, which also shows any other object or file that it reads."""
+        first, second = (self.draw(0).fingerprint for _ in range(2))
+        if first != second:
+            raise IrreproducibleError(
+                "simulate gave other data for the same seed; take all random numbers from its generator"
+            )
+        return fingerprint(self.simulate, first)
 
     @property
     def degree(self) -> int:

@@ -1,71 +1,73 @@
-"""Telling when a user's function, or anything that it reads, has changed."""
+"""Telling when a user's function, or a constant that it reads, has changed."""
 
+import dis
 import functools
 import hashlib
 import sysconfig
-from collections.abc import Mapping
-from types import CodeType, FunctionType, MethodType, ModuleType
+from contextlib import suppress
+from enum import Enum
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+_ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-def _names(code: CodeType) -> list[str]:
-    return [*code.co_names, *(name for one in code.co_consts if isinstance(one, CodeType) for name in _names(one))]
+@functools.lru_cache(maxsize=256)
+def _global_paths(code: CodeType) -> list[list[str]]:
+    """Each global that it reads, with the attributes that it goes on to take."""
+    paths: list[list[str]] = []
+    following = False
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            paths.append([])
+        following = instruction.opname == "LOAD_GLOBAL" or (following and instruction.opname in _ATTRIBUTES)
+        if following:
+            paths[-1].append(instruction.argval)
+    return paths + [path for one in code.co_consts if isinstance(one, CodeType) for path in _global_paths(one)]
 
 
-def _read_by(function: FunctionType) -> dict[str, Any]:
-    """Its globals and enclosed variables, and the attributes that it may take from any modules among them."""
-    code, names = function.__code__, _names(function.__code__)
-    read = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    read |= {name: cell.cell_contents for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)}
-    modules = {key: vars(value) for key, value in read.items() if isinstance(value, ModuleType)}
-    return read | {f"{key}.{name}": held[name] for key, held in modules.items() for name in names if name in held}
+def _read_by(function: FunctionType) -> tuple[Any, ...]:
+    values = []
+    for name, *attributes in _global_paths(function.__code__):
+        value = function.__globals__.get(name)
+        for attribute in attributes:
+            value = vars(value).get(attribute) if isinstance(value, ModuleType) else value
+        values.append(value)
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The variable was never set.
+            values.append(cell.cell_contents)
+    return tuple(values)
 
 
-@functools.cache
-def _of_jitted(dispatcher: Any) -> list[str]:
-    """A place for its first description, since Numba reads such a function's globals only once."""
-    return []
-
-
-def _describe(value: Any, within: tuple[int, ...]) -> Any:
-    if id(value) in within:
-        return "itself"
-    describe = functools.partial(_describe, within=(*within, id(value)))
+def _describe(value: Any, seen: list[Any]) -> Any:
     match value:
-        case None | bool() | int() | float() | complex() | str() | bytes() | range() | np.generic():
+        case None | int() | float() | complex() | str() | bytes() | np.generic() | np.dtype() | Enum():
             return repr(value)
         case np.ndarray() if value.dtype != object:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
-        case tuple() | list():
-            return list(map(describe, value))
-        case set() | frozenset():
-            return sorted(repr(describe(item)) for item in value)
-        case Mapping():
-            return [describe(pair) for pair in value.items()]
+        case tuple():
+            return [_describe(item, seen) for item in value]
         case CodeType():
-            return value.co_code, value.co_names, describe(value.co_consts)
-        case FunctionType() if not value.__code__.co_filename.startswith(_LIBRARIES):
-            return describe((value.__code__, value.__defaults__, value.__kwdefaults__, _read_by(value)))
+            return value.co_code, value.co_names, _describe(value.co_consts, seen)
         case functools.partial():
-            return describe((value.func, value.args, value.keywords))
-        case MethodType():
-            return describe((value.__func__, value.__self__))
-        case object(py_func=function):
-            if not (first := _of_jitted(value)):
-                first.append(repr(describe(function)))
-            return first[0]
-        case object(__name__=name):
-            return name
-    if hasattr(value, "__array__") and (array := np.asarray(value)).dtype != object:
-        return describe(array)
-    public = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
-    return type(value).__name__, describe(public), describe(vars(type(value)).get("__call__"))
+            return _describe((value.func, value.args, tuple(value.keywords.items())), seen)
+        case FunctionType() if value in seen:
+            return seen.index(value)
+        case FunctionType() if not value.__code__.co_filename.startswith(_LIBRARIES):
+            seen.append(value)
+            defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).items())
+            return _describe((value.__code__, defaults, _read_by(value)), seen)
+    if callable(value) and (wrapped := getattr(value, "__wrapped__", None)):
+        return _describe(wrapped, seen)
+    return getattr(value if callable(value) else None, "__name__", type(value).__name__)
 
 
 def fingerprint(*values: Any) -> str:
-    """It follows the code as loaded, into the user's own functions but not into installed libraries."""
-    return hashlib.sha256(repr(_describe(values, ())).encode()).hexdigest()
+    """It covers what Numba would freeze: loaded code and constants, also in the user's functions that it calls.
+
+    Other objects, such as lists and loggers, count only by their type, since merely using them can change them.
+    """
+    return hashlib.sha256(repr(_describe(values, [])).encode()).hexdigest()

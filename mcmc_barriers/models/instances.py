@@ -90,12 +90,13 @@ class Instance:
 
 class DrawnInstance(Instance):
     def __init__(self, model: Model, seed: int, null: bool) -> None:
-        self.model, self.seed, self.has_signal, self.fingerprint = model, seed, not null, model.fingerprint
+        self.model, self.seed, self.has_signal = model, seed, not null
         random, planted = generator(seed, Purpose.SIGNAL), np.zeros(model.n, np.int8)
         sites = slice(None) if model.spins else random.choice(model.n, model.planted_size, replace=False)
         signs = 2 * random.integers(2, size=model.planted_size, dtype=np.int8) - 1
         planted[sites] = signs if model.spins or model.signed else 1
         self._content = model._drawn(_space(model, planted), seed, null)
+        self.fingerprint = self._content.fingerprint
 
     def __repr__(self) -> str:
         return f"{self.model}.draw(seed={self.seed}{', null=True' * (not self.has_signal)})"
@@ -111,7 +112,7 @@ class ObservedInstance(Instance):
         if planted.ndim != 1:
             raise ValueError(f"signal must be one state, but its shape is {planted.shape}")
         self._content = model._observed(_space(model, planted), data)
-        self.fingerprint = fingerprint(model.fingerprint, planted)
+        self.fingerprint = fingerprint(self._content.fingerprint, planted)
         if names is not None:
             self.names = tuple(map(str, arguments.listed("names", names, model.n, model.n)))
 

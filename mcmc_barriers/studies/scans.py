@@ -31,8 +31,9 @@ _TRACE_SHARE = 0.1
 def _chain(rule: Rule, model: Model, beta: float | None, bayes: float | None) -> Sampler:
     if not callable(rule):
         raise TypeError(f"rule must make a chain from a beta, as the class Metropolis does, not {rule!r}")
-    if bayes is not None and math.isinf(model.bayes_beta):
-        raise ValueError(f"the Bayes beta of {model} is infinite, so give absolute values of beta")
+    if bayes is not None and not 0 < model.bayes_beta < math.inf:
+        size = "infinite" if model.bayes_beta else "zero"
+        raise ValueError(f"the Bayes beta of {model} is {size}, so give absolute values of beta")
     chain = require_sampler(
         rule(beta if bayes is None else arguments.real("bayes", bayes, 0) * model.bayes_beta), model
     )

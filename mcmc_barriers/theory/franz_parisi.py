@@ -181,7 +181,8 @@ def fp_bound(
     overlap_local = bool(problem.least_eps[index] <= eps + SAME_OVERLAP)
     delta_local = chain.local.locality(model) <= eps * delta
     if top not in (None, index):
-        reason = f"δ(D) is level {level} at D = {D:.4g}, which is not the top of the well; the theorem needs D ≥ 2"
+        reason = f"δ(D) is level {level} at D = {D:.4g}, which is not the top of the well"
+        reason += ", and the theorem allows no smaller D" * (D == LEAST_DEGREE and index > (top or 0))
     elif delta == 1:
         reason = "δ(D) = 1, so there is no overlap above it to reach"
     elif not overlap_local:

@@ -11,6 +11,7 @@ from chains.space import Space
 from mcmc_barriers.models.base import Content
 from mcmc_barriers.models.contents.arrays import numbers, read_only
 from mcmc_barriers.models.custom import CustomModel
+from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
 
@@ -74,12 +75,16 @@ def observed(model: CustomModel, space: Space, data: Any) -> Content:
         for function, extra in (model.energy, ()), (model.change, move):
             if function:
                 getattr(function, "py_func", function)(read_only(state), *extra, *arrays)
+    code = fingerprint(model.energy, model.change)
     try:
-        landscape = Custom(space, model.energy, model.change, model.fingerprint, arrays, states)
+        landscape = Custom(space, model.energy, model.change, code, arrays, states)
     except NumbaError as error:
         raise TypeError(f"Numba cannot compile energy or change to return a number: {error}") from error
     check(model, landscape, states)
-    return Content(landscape, lambda: arrays if isinstance(data, tuple) else arrays[0])
+    # Single precision hides most of the differences in rounding between processors.
+    with np.errstate(over="ignore"):
+        outcome = tuple(part.astype(np.float32) for part in (landscape.values(states), *arrays))
+    return Content(landscape, lambda: arrays if isinstance(data, tuple) else arrays[0], fingerprint(code, outcome))
 
 
 def drawn(model: CustomModel, space: Space, seed: int, null: bool) -> Content:

@@ -66,7 +66,8 @@ def _separator(lines: Sequence[str]) -> str:
 def _heads(comment: str, line: str, separator: str) -> bool:
     """Whether a comment names the columns of the numbers below it, as NumPy writes them, or as "% fat" does."""
     (names,), (cells,) = _split([comment], separator), _split([line], separator)
-    return len(names) == len(cells) > 2 and all(map(is_number, cells)) and not any(map(is_number, names))
+    prose = separator == " " or "=" in comment
+    return len(names) == len(cells) > 1 and all(map(is_number, cells)) and not (prose or any(map(is_number, names)))
 
 
 def read_rows(path: Path) -> list[Row]:

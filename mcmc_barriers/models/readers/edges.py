@@ -1,5 +1,6 @@
 """Edge lists: DIMACS, and bare pairs of numbers or names."""
 
+import re
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,6 +15,7 @@ from mcmc_barriers.results.records import Array
 Graph = tuple[Array, tuple[str, ...]]
 
 _ENDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2", "node 1", "node 2", "vertex1", "vertex2"}
+_ENDS |= {"fromnodeid", "tonodeid"}
 _TOP = 20
 """A header is looked for in this many rows."""
 
@@ -102,8 +104,8 @@ def read_pairs(path: Path, rows: list[Row]) -> Graph:
     )
     header = next(headers, None)
     whole = [all(map(str.isdecimal, row.cells)) for row in rows]
-    if 2 * sum(whole) >= len(rows) and any(whole[header or 0 :]):
-        first = whole.index(True, header or 0)
+    if 2 * sum(whole) >= len(rows):
+        first = whole.index(True) if header is None else header + 1
         return _numbered_pairs(path, rows[:first], rows[first:])
     pairs = rows[
         next((at for at, row in enumerate(rows) if len(row.cells) == 2), 0) if header is None else header + 1 :
@@ -118,6 +120,6 @@ def read_pairs(path: Path, rows: list[Row]) -> Graph:
         raise _doubtful(path, pairs[0], "a header")
     spellings: dict[str, str] = {}
     for label in labels.tolist():
-        if (other := spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)) != label:
+        if (other := spellings.setdefault(re.sub(r"\.0*$", "", normalize("NFKC", label).casefold()), label)) != label:
             raise ValueError(f"{path}: {other!r} and {label!r} may be one vertex; spell them alike, or further apart")
     return _graph(path, places.reshape(-1, 2), labels.tolist())

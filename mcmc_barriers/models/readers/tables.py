@@ -119,6 +119,12 @@ def read_table(path: Path, square: bool) -> Table:
     ):
         header = header and header[len(header) - width + 1 :]
         return Table(to_numbers(path, [Row(row.line, row.cells[1:]) for row in body], header), header, labels)
+    if width > 1 and (
+        repeated := [name for name, count in Counter(labels).items() if count > 1 and name[:1].isalpha()]
+    ):
+        raise ValueError(
+            f"{path}: the first column has {repeated[0]!r} more than once, so it is neither row names nor numbers"
+        )
     return Table(to_numbers(path, body, header), header, None)
 
 

@@ -9,7 +9,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.custom import CustomModel, IrreproducibleError
 from mcmc_barriers.models.dynamics import Sampler
+from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.instances import Instance, ObservedInstance
 from mcmc_barriers.results.records import PathName
 from mcmc_barriers.studies import naming
@@ -123,14 +125,27 @@ class Grid:
         model = observed.model if observed else naming.build_model(table.name, dict(items))
         described = {key: value for key, value in model.to_dict().items() if key != "k_chain"}
         # A function of the user's can hide its arguments in the functions of the model that it builds.
-        sources: list[Any] = [item for item in sorted(items) if item[0] != "k_chain" and model.fingerprint]
+        sources: list[Any] = [item for item in sorted(items) if item[0] != "k_chain" and isinstance(model, CustomModel)]
         if isinstance(observed, ObservedInstance):
             sources += [observed.digest, _digest(None if observed.signal is None else observed.signal.tolist())]
-        draws, code = _digest(self.study.seed, described, sources), model.fingerprint
-        if code:
-            # Running a function can change its globals, and a point must keep its name to the end.
-            code = self._fingerprints.setdefault(f"{draws} {model.squared_norm}", code)
-        return model, observed, draws, _digest(observed.names) if observed and observed.names else code
+        draws, details = _digest(self.study.seed, described, sources), ""
+        if observed and observed.names:
+            details = _digest(observed.names)
+        elif isinstance(model, CustomModel):
+            details = self._fingerprint(model, f"{draws} {model.squared_norm}")
+        return model, observed, draws, details
+
+    def _fingerprint(self, model: CustomModel, key: str) -> str:
+        """Taken once: running a function can change its globals, and a point must keep its name to the end."""
+        if key not in self._fingerprints:
+            try:
+                self._fingerprints[key] = model.fingerprint
+            except IrreproducibleError:
+                raise
+            except Exception as error:
+                # Its cells report the failure, and the other points go on.
+                self._fingerprints[key] = fingerprint(model.energy, model.change, model.simulate, str(error))
+        return self._fingerprints[key]
 
     def _point(self, values: dict[str, Any]) -> Point:
         sizes, moves, options = ({key: values[key] for key in table} for table in self._tables)

@@ -145,3 +145,24 @@ def test_a_change_that_is_wrong_for_one_rare_move_stops_the_run():
 def test_data_that_lack_the_last_sites_are_refused():
     with pytest.raises(IndexError, match="out of bounds"):
         mb.CustomSupports(200, 3, cubic).observe(np.ones(199))
+
+
+def test_a_models_fingerprint_follows_what_it_draws_and_not_what_it_logs():
+    class Settings:
+        snr, calls = 1.0, []
+
+    def simulate(generator, signal):
+        Settings.calls.append(1)
+        return generator.standard_normal(7) + Settings.snr * signal
+
+    model = mb.CustomSupports(7, 3, cubic, simulate=simulate)
+    before = model.fingerprint
+    assert model.fingerprint == before
+    Settings.snr = 2.0
+    assert model.fingerprint != before
+
+
+def test_a_simulation_that_ignores_its_generator_is_refused():
+    model = mb.CustomSupports(7, 3, cubic, simulate=lambda generator, signal: np.random.default_rng().random(7))
+    with pytest.raises(ValueError, match="from its generator"):
+        mb.hitting_times(model, mb.Metropolis(1.0), target=1, instances=2, max_steps=10)

@@ -9,17 +9,18 @@ from mcmc_barriers.models.fingerprints import fingerprint
 SOURCE = """
 import functools, types, numba, numpy as np
 SCALE, TABLE, settings = 1.0, np.arange(3), types.ModuleType("settings")
-settings.shift = 4
-class Power:
-    def __init__(self, exponent): self.exponent = exponent
-    def __call__(self, x): return x ** self.exponent + 8
+settings.inner = types.ModuleType("inner")
+settings.inner.shift = 4
+@numba.vectorize
+def power(x): return x ** 9 + 8
 @numba.njit
 def depth(x): return depth(x - 1) + 2 if x else 0
 def make(enclosed):
+    if not enclosed: unset = 1
+    @np.errstate(over="ignore")
     def energy(x, default=5, given=0):
-        return SCALE * TABLE.sum() + depth(x) + settings.shift + enclosed + sum(POWER(i) for i in x)
+        return SCALE * TABLE.sum() + depth(x) + settings.inner.shift + (enclosed or unset) + sum(power(i) for i in x)
     return energy
-POWER = Power(9)
 function = functools.partial(make(6), given=7)
 """
 
@@ -32,7 +33,7 @@ def of(source):
 @pytest.mark.parametrize(
     "edit",
     [("1.0", "1.5"), ("(3)", "(4)"), ("+ 2", "+ 3"), ("= 4", "= 0"), ("=5", "=0"), ("(6)", "(0)"), ("=7", "=0"),
-     ("+ 8", "+ 0"), ("(9)", "(0)"), (".sum()", ".max()")],
+     ("+ 8", "+ 0"), (".sum()", ".max()")],
     ids=str,
 )  # fmt: skip
 def test_every_edit_that_can_change_a_value_is_seen(edit):
@@ -41,6 +42,7 @@ def test_every_edit_that_can_change_a_value_is_seen(edit):
 
 def test_comments_and_compiling_change_nothing():
     assert of("# A comment.\n" + SOURCE) == of(SOURCE)
+    assert of(SOURCE + "shift = 5") == of(SOURCE)
     function = functools.partial(numba.njit(lambda x: np.sqrt(x)))
     before = fingerprint(function)
     function(2.0)

@@ -41,6 +41,12 @@ def test_a_matrix_as_people_save_it(text, tmp_path):
     assert found.names == NAMES
 
 
+@pytest.mark.parametrize(("header", "delimiter"), [("the covariance matrix", " "), ("n=3, k=2, seed=0", ",")])
+def test_a_comment_in_prose_is_not_a_header(header, delimiter, tmp_path):
+    np.savetxt(tmp_path / "m.txt", MATRIX, header=header, delimiter=delimiter)
+    assert mb.read_tensor(tmp_path / "m.txt").names is None
+
+
 def test_excels_unicode_text(tmp_path):
     assert mb.read_tensor(saved(tmp_path, CLEAN.replace(",", "\t"), encoding="utf-16")).names == NAMES
 
@@ -87,6 +93,7 @@ def test_a_regression_table(text, tmp_path):
         ("1 2\n3\t2\n\n3  4\n4 4\n", "1234"),
         ("# from zero\nu,v\n0,1\n2,1\n2,3\n", "0123"),
         ("Friends;2024\nfrom;to\nc;b\na;b\nc;e\n", "abce"),
+        ("# FromNodeId\tToNodeId\n0\t1\n2\t1\n2\t3\n", "0123"),
         ("Source;Target\nc;b\na;b\nc;e\n", "abce"),
         (",a,b,c,d\na,0,1,0,0\nb,1,0,1,0\nc,0,1,0,1\nd,0,0,1,0\n", "abcd"),
     ],
@@ -131,9 +138,9 @@ def test_numpy_files(tmp_path):
         (mb.read_regression, TABLE.replace("1,10,2.5", "NA,NA,2.5"), "line 2"),
         (mb.read_regression, TABLE.replace("7,40,8", "7,,"), "line 5"),
         (mb.read_regression, "id,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "not a sample"),
-        (mb.read_regression, "on,x,y\nTRUE,1,2\nFALSE,3,4\nTRUE,5,7\n", "column 'on' has 'TRUE'"),
+        (mb.read_regression, "on,x,y\nTRUE,1,2\nFALSE,3,4\nTRUE,5,7\n", "first column has 'TRUE' more than once"),
         (mb.read_regression, "fat,x,y\n12%,1,2\n7%,3,4\n9%,5,7\n", "column 'fat' has '12%'"),
-        (mb.read_regression, "z,x,y\nNA,1,2\nNA,3,4\n1,5,7\n", "column 'z' has 'NA'"),
+        (mb.read_regression, "z,x,y\nNA,1,2\nNA,3,4\n1,5,7\n", "first column has 'NA' more than once"),
         (mb.read_regression, "id,x,y\n" + "".join(f"{at},1,2\n" for at in range(1, 7)), "'id', counts the rows"),
         (mb.read_tensor, "0.5,1.5\n2.5,3.5\n4.5,5.5\n", "not square"),
         (mb.read_tensor, "0.5,1.5,2.5\n3.5,4.5,5.5\n", "not square"),
@@ -147,6 +154,8 @@ def test_numpy_files(tmp_path):
         (mb.read_graph, "0,1\n1,2\n2,3\n", "'0 1' may be an edge or a header"),
         (mb.read_graph, "3 2\n1 2\n1 3\n", "numbers of vertices and edges"),
         (mb.read_graph, "1,2x\n2,3\n3,4\n", "line 1"),
+        (mb.read_graph, "source,target\nhub,1\n1,2\n2,3\n3,4\n", "line 2"),
+        (mb.read_graph, "source,target\n1,2.0\n2,3.0\n3,1.0\n", "may be one vertex"),
         (mb.read_graph, "a,b\nb,NA\n", "line 2"),
         (mb.read_graph, "p edge 4 3\ne 1 2\ne 3 2\n", "cut short"),
         (mb.read_graph, "p edge 3 2\ne 1 2\ne 3 4\n", "line 3: the graph has only 3"),
