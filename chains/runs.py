@@ -13,7 +13,7 @@ PROPOSALS, ACCEPTED, JUMPS, RESETS = range(4)
 """What work is counted in. A proposal that a jump skips is not counted."""
 
 
-TURNS, EXCHANGES, PASSAGES, HEADING, WALKER = range(5)
+TURNS, EXCHANGES, PASSAGES, ROUND_TRIPS, HEADING, WALKER = range(6)
 """What a chain keeps where the temperature changes. A ladder's totals are with its first replica."""
 
 
@@ -33,7 +33,7 @@ class Runs(NamedTuple):
     """The state's value, in integer units. It and `matches` are set by a run."""
     ladder: Array
     """(chain, field): the turns so far, the exchanges with the next rung, the passages from end to end,
-    the end that the state is heading for, and the chain at which the state began."""
+    the round trips from the hot end, where the state is heading, and the chain at which the state began."""
     best: Array
     """Minus the lowest energy so far, in integer units; infinite if that is not followed."""
     best_states: Array

@@ -6,9 +6,10 @@ from chains.compiled import CACHE_LINE, Array, aligned_zeros, inline, subroutine
 from chains.lanes import copy_bytes, padded
 from chains.randomness import chain_key, uniform
 from chains.rules import Rules, log_weight
-from chains.runs import EXCHANGES, HEADING, PASSAGES, RESETS, WALKER, Runs
+from chains.runs import EXCHANGES, HEADING, PASSAGES, RESETS, ROUND_TRIPS, WALKER, Runs
 
 _STREAMS = 2**40
+_TO_COLD, _FIRST_TO_HOT, _BACK_TO_HOT = 1, -1, -2
 _MOST_PARKED_BYTES = 2**27
 
 
@@ -55,8 +56,10 @@ def exchange(rules: Rules, runs: Runs, first: int, turn: int) -> None:
             _trade(ladder, hot, WALKER)
             _trade(ladder, hot, HEADING)
             ladder[hot, EXCHANGES] += 1
-    for end, heading in (first, 1), (first + rungs - 1, -1):
-        ladder[first, PASSAGES] += ladder[end, HEADING] == -heading
-        ladder[end, HEADING] = heading
+    hottest, coldest = ladder[first], ladder[first + rungs - 1]
+    hottest[PASSAGES] += int(hottest[HEADING] < 0) + int(coldest[HEADING] == _TO_COLD)
+    hottest[ROUND_TRIPS] += hottest[HEADING] == _BACK_TO_HOT
+    hottest[HEADING] = _TO_COLD
+    coldest[HEADING] = _BACK_TO_HOT if coldest[HEADING] == _TO_COLD else min(coldest[HEADING], _FIRST_TO_HOT)
     for chain in range(first, first + rungs):
         runs.counts[chain, RESETS] += 1

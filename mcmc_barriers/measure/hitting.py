@@ -163,6 +163,8 @@ def hitting_times(
     # Where one run used up its work early, the others are cut back to its step.
     hit = [one.hit & (one.steps <= passages.horizon) for one in each]
     steps = [np.where(ones, one.steps, passages.horizon) for ones, one in zip(hit, each, strict=True)]
+    # Under tempering, a trap holds only if it holds the hottest replica.
+    lasting_beta = chain.betas[0] if isinstance(chain, Tempering) and chain.betas else chain.local.beta
     return HittingTimes(
         subject=ensemble.subject,
         chain=chain,
@@ -174,8 +176,7 @@ def hitting_times(
         budget=budget,
         work=passages.work,
         step_cost=passages.step_cost(),
-        # Tempering's hot replicas leave any trap.
-        frozen=bool(np.all(hit)) and not isinstance(chain, Tempering) and is_frozen(first, chain.local.beta),
+        frozen=bool(np.all(hit)) and is_frozen(first, lasting_beta),
         exchanges=exchanges([one.runs for one in each], passages.replicas, tuning_steps + just_tuned),
         best=best_of(first, each[0].runs.best_states) if ensemble.subject.data_digest else None,
         checkpoint=None if np.all(hit) else passages.checkpoint(),

@@ -58,7 +58,7 @@ class HittingTimes(Result):
     @cached_property
     def _law(self) -> HittingLaw:
         shape = self.steps.shape if self.subject.averaged else (-1, 1)
-        return HittingLaw(self.steps.reshape(shape), self.censored.reshape(shape), self.max_steps, self.frozen)
+        return HittingLaw(self.steps.reshape(shape), self.censored.reshape(shape), self.max_steps)
 
     def _labelled(self, estimate: Estimate) -> Estimate:
         if self.start.equilibrated:
@@ -81,7 +81,7 @@ class HittingTimes(Result):
 
     def mean(self) -> Estimate:
         """E τ. With any run censored, or in frozen noise, there is only a lower limit."""
-        return self._labelled(self._law.mean())
+        return self._labelled(self._law.mean(self.subject.averaged, self.frozen))
 
     def cdf_curve(self) -> Curve:
         """Pr(τ ≤ t) at every step where it changes, with a band that holds at all t at once."""

@@ -1,6 +1,7 @@
 """Confidence intervals for means over independent units, which are chains or instances."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, stdtrit
@@ -10,7 +11,8 @@ from mcmc_barriers.results.records import Array
 
 TAIL = (1 - CONFIDENCE) / 2
 _FEWEST_FOR_A_MEAN = 5
-_ALIKE = 1e-12
+_ALIKE, _SQUARABLE = 1e-12, 1e100
+_TAIL_VALUES, _TAIL_RISK = 1.5, 0.1
 
 
 def _upper_share(total: Array, squares: Array, units: int, tail: float) -> Array:
@@ -79,9 +81,29 @@ def positive_mean_estimate(values: Array) -> Estimate:
     if count < _FEWEST_FOR_A_MEAN:
         # Markov's inequality holds for any law.
         return Estimate(mean, TAIL * mean, math.inf, "too few independent runs for an upper limit")
+    if largest > _SQUARABLE:
+        scaled = positive_mean_estimate(values / largest)
+        return Estimate(mean, scaled.low * largest, scaled.high * largest, scaled.note)
     variance, student = float(values.var(ddof=1)) / count, mean_estimate(values)
     low = max(_gamma_quantile(mean, variance, TAIL) if mean else 0.0, 0.0)
     if largest > values.sum() / 2:
         return Estimate(mean, low, math.inf, "one value carries most of the sum, so there is no upper limit")
     high = _gamma_quantile(mean + largest / count, variance + (largest / count) ** 2, 1 - TAIL)
     return Estimate(mean, min(low, mean), max(high, student.high))
+
+
+def heavy_mean_estimate(values: Array) -> Estimate:
+    """For mean times over instances, whose tail is close to a power law, since barriers enter exponentially.
+
+    The upper limit also reaches the mean with the largest values replaced by a Pareto tail, whose exponent
+    is at a confidence limit of Hill's estimate. That tail may have no mean.
+    """
+    estimate, ordered = positive_mean_estimate(values), np.sort(values)
+    count = round(_TAIL_VALUES * math.sqrt(len(values)))
+    if math.isinf(estimate.high) or not (edge := ordered[-count - 1]):
+        return estimate
+    if (power := np.log(ordered[-count:] / edge).sum() / gammaincinv(count, _TAIL_RISK)) >= 1:
+        return replace(estimate, high=math.inf, note="no upper limit: slow instances that were not drawn can carry it")
+    return replace(
+        estimate, high=max(estimate.high, (ordered[:-count].sum() + count * edge / (1 - power)) / len(values))
+    )

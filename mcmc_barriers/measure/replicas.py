@@ -12,7 +12,7 @@ import numpy as np
 
 from chains.pool import Pool
 from chains.randomness import derive_key
-from chains.runs import EXCHANGES, PASSAGES, TURNS, Runs
+from chains.runs import EXCHANGES, ROUND_TRIPS, TURNS, Runs
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.wells import uniform_states
 from mcmc_barriers.models.base import Model
@@ -61,7 +61,7 @@ def exchanges(runs: Sequence[Runs], replicas: int, tuning_steps: int) -> Exchang
     if replicas == 1:
         return None
     ladders = np.concatenate([one.ladder.reshape(-1, replicas, one.ladder.shape[1]) for one in runs])
-    return Exchanges(tuning_steps, _exchange_rates(ladders), ladders[:, 0, PASSAGES] / 2)
+    return Exchanges(tuning_steps, _exchange_rates(ladders), ladders[:, 0, ROUND_TRIPS].copy())
 
 
 def tuned(instance: Instance, sampler: Sampler, seed: int, pool: Pool) -> tuple[Sampler, int]:

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcmc_barriers.measure.intervals import TAIL, positive_mean_estimate, share_limits, simultaneous_tail
+from mcmc_barriers.measure.intervals import (
+    TAIL,
+    heavy_mean_estimate,
+    positive_mean_estimate,
+    share_limits,
+    simultaneous_tail,
+)
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array
 
@@ -23,13 +29,10 @@ class Curve(NamedTuple):
 
 
 class HittingLaw:
-    """`steps` and `censored` are (unit, run) arrays. Units are independent; a unit's runs are not.
+    """`steps` and `censored` are (unit, run) arrays. Units are independent; a unit's runs are not."""
 
-    In `frozen` noise the mean can come from traps too rare for any run to have met.
-    """
-
-    def __init__(self, steps: Array, censored: Array, horizon: int, frozen: bool = False) -> None:
-        self._steps, self._censored, self._horizon, self._frozen = steps, censored, horizon, frozen
+    def __init__(self, steps: Array, censored: Array, horizon: int) -> None:
+        self._steps, self._censored, self._horizon = steps, censored, horizon
         self._units, each = steps.shape
         ordered = np.sort(np.where(censored, np.iinfo(np.int64).max, steps), axis=1)
         # A unit's j-th hit raises the square of its count by 2j - 1.
@@ -73,10 +76,13 @@ class HittingLaw:
             return Estimate(math.nan, float(lower), math.inf, self._censoring)
         return Estimate(float(value[0]), float(lower), float(times[latest]))
 
-    def mean(self) -> Estimate:
-        estimate = positive_mean_estimate(self._steps.mean(axis=1, dtype=float))
+    def mean(self, over_instances: bool = False, frozen: bool = False) -> Estimate:
+        """In `frozen` noise the mean can come from traps too rare for any run to have met."""
+        estimate = (heavy_mean_estimate if over_instances else positive_mean_estimate)(
+            self._steps.mean(axis=1, dtype=float)
+        )
         if not self._censored.any():
-            return replace(estimate, high=math.inf, note=_TRAPS) if self._frozen and estimate.value else estimate
+            return replace(estimate, high=math.inf, note=_TRAPS) if frozen and estimate.value else estimate
         # Runs that look alike only because they were cut off say nothing about unseen early hits.
         shares = self._steps.mean(axis=1, dtype=float) / self._horizon
         low = self._horizon * float(share_limits(shares.sum(), (shares**2).sum(), self._units, TAIL)[0])

@@ -100,7 +100,11 @@ class Trace(Result):
         if name not in self.posterior.data_vars:
             raise ValueError(f"name must be one of {list(self.posterior.data_vars)}, not {name!r}")
         means, overlaps = self._late(name).mean(axis=2), self.subject.model.levels.overlaps
-        return self._of_level(means, *overlaps[[0, -1]].tolist()) if name == "overlap" else self._over_units(means)
+        if name == "overlap":
+            return self._of_level(means, *overlaps[[0, -1]].tolist())
+        if self.stuck.all() and not np.ptp(means):
+            return Estimate(float(means.mean()), -math.inf, math.inf, "all chains are stuck in one state")
+        return self._over_units(means)
 
     def chain_error(self) -> Estimate:
         """The error that these chains' late states imply, on the scale of `mmse`. It is not the MMSE.

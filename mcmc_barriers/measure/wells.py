@@ -67,7 +67,8 @@ def mixing_problem(instance: Instance, matches: Array, energies: Array, states: 
     """What is wrong with these (chain, draw) records, if anything, and whether a few doublings should cure it."""
     model = instance.model
     remembered = memory(instance.landscape.space, states, PILOT_DRAWS // 8, model.levels.mirrored)
-    apart = max(disagreement(model.levels.of_matches[matches]), disagreement(energies))
+    shared = [instance.landscape.space.shared(matches)[0]] if model.signed else []
+    apart = max(map(disagreement, [model.levels.of_matches[matches], energies, *shared]))
     close = max(remembered, apart) < _NEARLY_MIXED
     if remembered > MOST_MEMORY:
         return "still remembered their states", close
@@ -120,10 +121,11 @@ def _tempered_pilots(
 def _walls(instance: Instance, well: range, inside: Array, potential: Array) -> Array:
     """No bias inside, and none of the outside, unless the chain could not move without it."""
     levels, walls = instance.model.levels, np.where(inside, 0.0, -np.inf)
-    if instance.model.spins and len(well) == 1:
-        # Every flip leaves a single level, so chains also get the next one, at about equal mass.
+    if (instance.model.spins or instance.model.signed) and len(well) == 1:
+        # Every flip leaves a single level, and so does every swap that changes how many signs are right or wrong.
+        # So chains also get the next level, at about equal mass.
         beside = levels.of_matches == (well[0] + 1 if well[0] + 1 < len(levels) else well[0] - 1)
-        walls[beside] = potential[inside].max() - potential[beside]
+        walls[beside] = potential[inside].max() - potential[beside].max()
     return walls
 
 

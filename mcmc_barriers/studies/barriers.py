@@ -13,7 +13,7 @@ from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.exact.elimination import MOST_STATES as MOST_ELIMINATED
 from mcmc_barriers.measure.exact.solver import exact
 from mcmc_barriers.measure.exact.transitions import MOST_MOVES, NotCertified, degree
-from mcmc_barriers.measure.intervals import positive_mean_estimate, student_interval
+from mcmc_barriers.measure.intervals import heavy_mean_estimate, student_interval
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS, MOST_LEVELS, Limits, least_profile_work
 from mcmc_barriers.measure.profiles.free_energy import measure_profile
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
@@ -38,6 +38,7 @@ from mcmc_barriers.theory.predictions import Predictions
 MOST_PROFILES = 64
 _ACCURACY_ALONE, _ACCURACY_EACH = 0.05, 0.15
 _FIRST_SHARE = 1 / 4
+_LOG_LONGEST = 690
 
 
 class _Profile(NamedTuple):
@@ -78,14 +79,16 @@ class Barriers(Record):
         if np.isnan(values).any():
             return Estimate(math.nan, 0, math.inf, "unknown")
         if averaged:
-            return positive_mean_estimate(values)
+            return heavy_mean_estimate(values)
         spread = student_interval(0, log_stderr, LADDERS)
         return Estimate(
             float(values[0]), float(values[0]) * math.exp(spread.low), float(values[0]) * math.exp(spread.high)
         )
 
     def birth_death_mean(self, averaged: bool) -> Estimate:
-        return self._average(np.exp(np.minimum(self.log_times[:, 0], 690)), self.log_times[0, 1], averaged)
+        if self.log_times[:, 0].max() > _LOG_LONGEST:
+            return Estimate(math.nan, math.exp(_LOG_LONGEST) / MOST_PROFILES, math.inf, "past the range of a float")
+        return self._average(np.exp(self.log_times[:, 0]), self.log_times[0, 1], averaged)
 
     def exact_mean(self, averaged: bool) -> Estimate:
         return self._average(self.exact_means, 0, averaged)

@@ -87,7 +87,8 @@ class Comparison(Result):
         dropped = f" Another {barriers.attempted - count} were not reliable, and may be slower." * (
             count < barriers.attempted
         )
-        return f"The mass and flux bounds and the profile estimate rest on {source}.{dropped}"
+        exact = ", the exact mean" * ("exact mean" in self.times)
+        return f"The mass and flux bounds{exact} and the profile estimate rest on {source}.{dropped}"
 
     def _rare_note(self) -> str:
         if not self.rare:
@@ -102,7 +103,9 @@ class Comparison(Result):
         rows = [(row.bound, row.claim, row.verdict, row.reason) for row in self.rows] + [self.theory.annealed_row]
         if estimate := times.pop("profile estimate", None):
             mean = "unknown" if math.isnan(estimate.value) else f"mean ≈ {text.number(estimate.value)}"
-            if math.isnan(estimate.value):
+            if math.isnan(estimate.value) and estimate.low:
+                mean, source = f"mean > {text.number(estimate.low)}", estimate.note
+            elif math.isnan(estimate.value):
                 source = "the flow across a cut is unknown"
             else:
                 source = "from exact flows" if estimate.low == estimate.high else f"95% interval {estimate.interval}"

@@ -47,7 +47,9 @@ def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str
         at = confirmed[np.abs(limits[confirmed] - 0.5).argmin()]
         return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {limits[at]:.2g}"
     if (most := limits.max()) < high[0]:
-        needed = text.number(float(f"{units * high[0] / max(most, 1e-290):.1g}"))
+        if most < 1e-290:
+            return NOT_ENOUGH_DATA, f"no run contradicts it, but no number of {name} could confirm a chance this small"
+        needed = text.number(float(f"{units * high[0] / most:.1g}"))
         return (
             NOT_ENOUGH_DATA,
             f"no run contradicts it, but to confirm Pr(τ ≤ {steps[-1]:,}) ≤ {most:.2g} takes about {needed} {name}",

@@ -10,7 +10,7 @@ from chains.enumeration import BLOCK
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.exact.answers import Answer, answer_rows, remember
 from mcmc_barriers.measure.exact.result import Exact, Stored
-from mcmc_barriers.measure.intervals import positive_mean_estimate
+from mcmc_barriers.measure.intervals import heavy_mean_estimate
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.progress import require_workers, working
 from mcmc_barriers.measure.starts import StartLike
@@ -40,7 +40,7 @@ class ExactAverage(QuenchedPotential):
         means = []
         for one in self.each():
             means.append(one.mean_hitting_time(target, start))
-        remember(self, one.answers[-1].question, estimate := positive_mean_estimate(np.array(means)))
+        remember(self, one.answers[-1].question, estimate := heavy_mean_estimate(np.array(means)))
         return estimate
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from mcmc_barriers.measure.subjects import ByLevel
 from mcmc_barriers.models.dynamics import Chain
@@ -16,11 +17,27 @@ from mcmc_barriers.results.records import Array, array
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_FITTED, _IMAGINED, _WIDENING = 500, 4000, 2.0
+
 
 def _standard_error(rows: Array) -> Array:
     return (
         np.asarray(rows.std(axis=0, ddof=1) / math.sqrt(len(rows))) if len(rows) > 1 else np.full(rows.shape[1], np.inf)
     )
+
+
+def _error_with_undrawn(profiles: Array) -> Array:
+    """A level can hold nearly all the mass on every drawn instance, and lose it on a few others.
+
+    Those show in a Gaussian law for the log odds between levels, fitted to the drawn ones and made a little wider.
+    """
+    fitted = profiles[:_MOST_FITTED]
+    if (count := len(fitted)) < 2 or not np.isfinite(fitted).all():
+        return np.zeros(profiles.shape[1])
+    widening = 1 + _WIDENING / math.sqrt(count)
+    weights = np.random.default_rng(0).standard_normal((_IMAGINED, count)) * widening / math.sqrt(count - 1)
+    imagined = log_softmax(fitted.mean(axis=0) + weights @ (fitted - fitted.mean(axis=0)), axis=1)
+    return np.asarray(imagined.std(axis=0) / widening / math.sqrt(len(profiles)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -44,7 +61,7 @@ class QuenchedPotential(ByLevel):
 
     @property
     def stderr(self) -> Array:
-        return _standard_error(self.profiles)
+        return np.maximum(_standard_error(self.profiles), _error_with_undrawn(self.profiles))
 
     @property
     def _absolute(self) -> bool:
@@ -68,7 +85,7 @@ class QuenchedPotential(ByLevel):
 
     @property
     def values_stderr(self) -> Array:
-        return _standard_error(self._potentials)
+        return _standard_error(self._potentials) if self._absolute else self.stderr
 
     @property
     def annealed(self) -> Array:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mcmc_barriers.measure.intervals import positive_mean_estimate, student_interval
+from mcmc_barriers.measure.intervals import heavy_mean_estimate, mean_estimate, student_interval
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
 from mcmc_barriers.measure.subjects import Subject
 from mcmc_barriers.models.dynamics import Chain
@@ -61,7 +61,7 @@ class RareHittingTime(Result):
             return Estimate(math.nan, -math.inf, math.inf, "not reliable")
         if not self.subject.averaged:
             return student_interval(self.log_mean, self.stderr, LADDERS)
-        scaled = positive_mean_estimate(np.exp(self.log_means - self.log_mean))
+        scaled = heavy_mean_estimate(np.exp(self.log_means - self.log_mean))
         return Estimate(
             self.log_mean,
             self.log_mean + math.log(max(scaled.low, 1e-300)),
@@ -98,6 +98,7 @@ class RareHittingTime(Result):
                 ("mean", f"{text.from_log(logs.value)} {interval}"),
                 ("log mean", f"{self.log_mean:.3f} ± {self.stderr:.3f}"),
             ]
+            rows += [("mean of the instances' log means", str(mean_estimate(self.log_means)))] * self.subject.averaged
         return text.sections(f"Mean hitting time of {self.chain} on {self.subject}", text.table(rows))
 
     def plot(self) -> "Figure":

@@ -110,8 +110,9 @@ def _times(times: Any) -> Figures:
 def _pooled_times(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
     shape, horizon = (len(each), -1) if len(each) > 1 else (-1, 1), each[0]["_max_steps"]
     steps, censored = (np.reshape([one[name] for one in each], shape) for name in ("_steps", "_censored"))
-    law = HittingLaw(steps, censored, horizon, any(one["_frozen"] for one in each))
-    figures = {"median": law.quantile(0.5), "mean": law.mean(), "hit_share": law.cdf(horizon)}
+    law = HittingLaw(steps, censored, horizon)
+    mean = law.mean(len(each) > 1, any(one["_frozen"] for one in each))
+    figures = {"median": law.quantile(0.5), "mean": mean, "hit_share": law.cdf(horizon)}
     return _averaged(model, [figures | {_NOT_EQUILIBRATED: any(one[_NOT_EQUILIBRATED] for one in each)}])
 
 

@@ -198,3 +198,10 @@ def test_a_loaded_result_answers_new_questions(tmp_path):
 def test_what_cannot_be_answered_is_refused(model, beta, ask, message):
     with pytest.raises(ValueError, match=message):
         ask(mb.exact(model.draw(0), mb.Metropolis(beta)))
+
+
+def test_the_error_of_the_heaviest_level_allows_for_instances_that_lose_it(seed):
+    model, chain = mb.SparsePCA(12, 3, 6.0), mb.Metropolis(6.0)
+    each = [mb.exact(model, chain, seed=40 * seed + index, workers=1) for index in range(40)]
+    truth = np.mean([one.log_probs[-1] for one in each])
+    assert sum(abs(one.log_probs[-1] - truth) < 2.04 * one.stderr[-1] for one in each) >= 32

@@ -1,12 +1,19 @@
 """Annealing and parallel tempering, against products of transition matrices."""
 
+import re
+
 import numpy as np
 import pytest
 
 import mcmc_barriers as mb
 from chains import engine as engine_module
 from chains.driver import Schedule
+from chains.pool import Pool
+from chains.randomness import derive_key
+from chains.runs import Log, Runs
 from mcmc_barriers.measure import engines
+from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.replicas import exchanges
 from tests.oracle import Enumeration, fits, fits_times
 
 PCA, SPINS = mb.SparsePCA(6, 2, 1.5).draw(1), mb.RademacherTensor(5, 1.0, 2).draw(1)
@@ -120,3 +127,15 @@ def test_a_different_call_cannot_resume(change, message):
     options = {"target": 1, "max_steps": 5, "seed": 0}
     with pytest.raises(ValueError, match=message):
         mb.hitting_times(PCA, CHAINS[0], resume=mb.hitting_times(PCA, CHAINS[0], **options), **options | change)
+
+
+def test_round_trips_are_counted_from_the_hottest_rung_to_the_coldest_and_back():
+    instance, rungs, turns = mb.SparsePCA(20, 4, 4.0).draw(0), 5, 300
+    engine = engine_for(instance, mb.Tempering(mb.Metropolis(4.0), [0, 1, 2, 3]))
+    runs = Runs.start(derive_key(0), np.tile(np.arange(4, dtype=np.int32), (rungs, 1)))
+    log = Log.empty(instance.landscape.space, 1 + engine.schedule.turn * np.arange(1, turns), rungs, ["walkers"])
+    engine.advance(runs, log.steps[-1], Pool(), log=log)
+    ends = [np.flatnonzero((log.walkers[[0, -1]] == walker).T.ravel()) % 2 for walker in range(rungs)]
+    expected = sum(len(re.findall("01+(?=0)", "".join(map(str, one)))) for one in ends)
+    assert exchanges([runs], rungs, 0).round_trips.tolist() == [expected]
+    assert expected > 5

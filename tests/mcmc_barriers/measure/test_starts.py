@@ -13,6 +13,8 @@ WELLS = [
     (mb.RademacherTensor(7, 2.0, 3), mb.Well(0.1)),
     (mb.RademacherTensor(7, 2.0, 2), mb.AtOverlap(0.1, gibbs=True)),
     (mb.SparsePCA(9, 3, 2.0), mb.AtOverlap(0.4, gibbs=True)),
+    pytest.param(mb.SparsePCA(6, 2, 2.0, signed=True, k_chain=3), mb.Well(0), marks=pytest.mark.slow),
+    pytest.param(mb.SparsePCA(6, 3, 2.0, 3, signed=True), mb.AtOverlap(0.03, gibbs=True), marks=pytest.mark.slow),
 ]
 
 

@@ -31,7 +31,7 @@ def coverage(units, each, spread, seed, pooled=False):
         steps = np.ceil(random.exponential(1000 * random.lognormal(0, spread, (units, 1)), (units, each))).astype(int)
         law = law_of(steps.reshape(-1, 1) if pooled else steps)
         pairs = [
-            (law.mean(), mean),
+            (law.mean(over_instances=each > 1 and not pooled), mean),
             (law.quantile(0.5), median),
             *((law.cdf(t), true_cdf(t, spread)) for t in (20, 700)),
         ]
@@ -77,3 +77,11 @@ def test_all_runs_censored():
     assert math.isnan(result.mean().value)
     assert result.cdf(100).high == pytest.approx(0.139, abs=5e-4)
     assert result.survival().low[-1] < 1
+
+
+def test_a_mean_over_instances_allows_for_a_power_law_tail(seed):
+    samples = 1 + np.random.default_rng(seed).pareto(1.2, (REPEATS, 100))
+    heavy, plain = (
+        np.mean([law_of(1000 * one[:, None]).mean(flag).high > 6000 for one in samples]) for flag in (True, False)
+    )
+    assert plain < 0.8 < LEAST_COVERAGE <= heavy

@@ -104,9 +104,9 @@ def test_faulty_functions_are_refused(functions, error, message):
 @pytest.mark.slow
 def test_an_error_at_a_rare_state_stops_the_run():
     def fragile(members, weights):
-        if members.sum() == 3 * 58 and weights[0]:
+        if (distance := np.abs(members - 30).sum()) == 2 and weights[0]:
             raise ValueError
-        return -1.0 * members.sum()
+        return 1.0 * distance
 
     instance = mb.CustomSupports(60, 3, fragile).observe(np.ones(1))
     with pytest.raises(ValueError, match="raised an error"):

@@ -1,4 +1,5 @@
 import dataclasses
+import math
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -119,3 +120,12 @@ def test_censored_runs_bring_a_rare_event_estimate(seed):
     assert np.log(report.times["rare-event mean"].value) == pytest.approx(row["log_mean"], abs=5 * report.rare.stderr)
     assert "rare-event mean" in [label.get_text() for label in report.plot().axes[3].get_yticklabels()]
     plt.close()
+
+
+def test_a_profile_estimate_past_the_range_of_a_float_is_a_lower_limit():
+    report = mb.compare(mb.SparsePCA(12, 3, 3.0).draw(1), mb.Metropolis(1000.0), target=1, seed=0, budget=1e9)
+    estimate = report.times["profile estimate"]
+    assert math.isnan(estimate.value)
+    assert 1e290 < estimate.low < estimate.high == math.inf
+    assert "past the range of a float" in " ".join(str(report).split())
+    report.plot()

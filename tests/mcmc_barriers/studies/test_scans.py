@@ -18,7 +18,9 @@ def test_a_scan_finds_the_exact_fastest_temperature(seed):
     solved = [mb.exact(instance, mb.Metropolis(beta)) for beta in betas]
     times = np.unique(np.geomspace(1, 1e7, 1500).astype(int))
     medians = [times[np.searchsorted(one.hitting_cdf(times, 1), 0.5)] for one in solved]
-    np.testing.assert_allclose([median.value for median in found.medians], medians, rtol=0.3)
+    # The law is nearly flat at the coldest median, so the error is judged in chance and not in steps.
+    for one, median in zip(solved, found.medians, strict=True):
+        assert one.hitting_cdf(int(median.value), 1) == pytest.approx(0.5, abs=4.5 * math.sqrt(0.25 / 4000))
     assert 0 < found.fastest.low < betas[np.argmin(medians)] < found.fastest.high < math.inf
     assert found.points[2].overlap_from_planted.value == pytest.approx(
         np.exp(solved[2].log_probs) @ solved[2].overlaps, abs=0.01
