@@ -12,7 +12,7 @@ from mcmc_barriers.results.records import Array
 TAIL = (1 - CONFIDENCE) / 2
 _FEWEST_FOR_A_MEAN = 5
 _ALIKE, _SQUARABLE = 1e-12, 1e100
-_TAIL_VALUES, _TAIL_RISK = 1.5, 0.1
+_TAIL_VALUES, _TAIL_RISK = 1.5, 0.05
 
 
 def _upper_share(total: Array, squares: Array, units: int, tail: float) -> Array:

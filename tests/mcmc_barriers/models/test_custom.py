@@ -104,7 +104,8 @@ def test_faulty_functions_are_refused(functions, error, message):
 @pytest.mark.slow
 def test_an_error_at_a_rare_state_stops_the_run():
     def fragile(members, weights):
-        if (distance := np.abs(members - 30).sum()) == 2 and weights[0]:
+        distance = np.abs(members - 30).sum()
+        if distance == 2 and weights[0]:
             raise ValueError
         return 1.0 * distance
 
