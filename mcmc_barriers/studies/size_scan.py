@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FEWEST_INSTANCES = 8
-_LEAST_HITS, _MOST_CENSORED = 0.25, 2 / 3
+_LEAST_HITS, _MOST_CENSORED = 0.25, 0.5
 
 
 def fit_line(x: Array, y: Array, censored: Array, units: Array) -> tuple[Array, Array]:

@@ -78,10 +78,11 @@ def test_bad_input_names_its_cause(call, message):
 
 
 @pytest.mark.slow
-def test_a_heavily_censored_slope_still_covers_the_uncensored_one(seed):
+def test_a_censored_slope_covers_the_uncensored_one_or_is_withheld(seed):
     models = [mb.SparsePCA(n, k=5, snr=3.0) for n in (20, 30, 40, 60, 80, 120)]
-    whole, cut = (
+    whole, cut, withheld = (
         mb.scan_sizes(models, beta=2.0, target=0.6, instances=1000, max_steps=steps, seed=seed).slope
-        for steps in (10**9, 1000)
+        for steps in (10**9, 3000, 1000)
     )
     assert cut.low < whole.value < cut.high < cut.low + 0.3
+    assert withheld.note == "too many runs were censored"
