@@ -99,6 +99,7 @@ def test_the_law_lies_under_the_flux_bound_and_that_under_the_mass_bound(model, 
     assert (solved.hitting_cdf(times, target, mb.Well(well)) <= times * math.exp(flux) * (1 + 1e-8)).all()
 
 
+@pytest.mark.slow
 def test_eight_digits_at_1e30_steps_on_5000_states():
     # Anti-planted data make the target a peak to climb, and the level a birth-and-death chain.
     model, beta = mb.SparsePCA(15, 6, 1.0), 64.0
@@ -132,6 +133,7 @@ def test_elimination_against_rational_arithmetic():
 
 
 @pytest.mark.parametrize("beta", [1.0, 6.0, 15.0])
+@pytest.mark.slow
 def test_iterative_and_direct_routes_agree(beta, monkeypatch):
     instance, well = mb.RademacherTensor(10, 2.0, 3).draw(1), mb.Well(0.1)
 

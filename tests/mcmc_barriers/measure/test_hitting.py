@@ -63,6 +63,7 @@ def test_bad_input_names_its_cause(options, message):
         mb.hitting_times(MODEL, CHAIN, **options)
 
 
+@pytest.mark.slow
 def test_runs_towards_another_reference_are_not_resumed():
     model, chain = mb.SparsePCA(6, 2, 1.0), mb.Metropolis(1.0)
     one, other = (model.observe(np.eye(6), np.roll([1, 1, 0, 0, 0, 0], shift)) for shift in (0, 3))
@@ -71,6 +72,7 @@ def test_runs_towards_another_reference_are_not_resumed():
         mb.hitting_times(other, chain, target=1, max_steps=50, resume=earlier)
 
 
+@pytest.mark.slow
 def test_a_mean_that_a_rare_trap_carries_has_no_upper_limit(seed):
     instance = mb.SparsePCA(100, 8, 25.0).draw(6)
     few, many = (mb.hitting_times(instance, mb.Metropolis(25.0), target=1, chains=n, seed=seed) for n in (64, 40_000))

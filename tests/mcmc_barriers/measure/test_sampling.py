@@ -119,6 +119,7 @@ def test_frozen_chains_are_stuck_and_never_climb(beta, start):
     assert (np.diff(trace.posterior.energy) <= 1e-2 / beta + 1e-12).all()
 
 
+@pytest.mark.slow
 def test_chains_that_move_but_stay_apart_have_not_mixed():
     instance = mb.RademacherTensor(200, 55.0, 3).draw(0)
     trace = mb.sample(instance, mb.Metropolis(2.0), steps=4000, start=[instance.signal, -instance.signal], seed=0)

@@ -83,6 +83,7 @@ def test_a_start_does_not_depend_on_the_number_of_chains(method):
     np.testing.assert_array_equal(few, many[:3])
 
 
+@pytest.mark.slow
 def test_a_warm_well_that_is_costly_still_equilibrates(seed):
     instance = mb.RademacherTensor(100, 10.0).draw(0)
     assert mb.sample(

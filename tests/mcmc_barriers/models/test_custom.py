@@ -121,6 +121,7 @@ def scaled(members, weights):
     return STRENGTH * weights[members].sum()
 
 
+@pytest.mark.slow
 def test_a_changed_global_is_seen_and_is_not_resumed(monkeypatch):
     def run(**options):
         instance = mb.CustomSupports(7, 3, scaled).observe(np.arange(7.0))
