@@ -61,8 +61,9 @@ def _curves(axes: Axes, data: Any, name: str, label: str, along: str | None, fam
     data = data.sortby(along) if along else data.expand_dims("point").assign_coords(point=[""])
     x = data[along or "point"].values
     # An infinite value has no place on a scale, and followers need a label at each point.
-    listed = along and (x.dtype == bool or len(_keys(data, along)) > 1 or (x.dtype.kind == "f" and np.isinf(x).any()))
-    x = np.arange(len(x)) if listed and not np.isfinite(x).all() else x.astype(int) if x.dtype == bool else x
+    on_a_scale = x.dtype.kind in "if" and np.isfinite(x).all()
+    listed = along and (not on_a_scale or len(_keys(data, along)) > 1)
+    x = np.arange(len(x)) if along and not on_a_scale else x
     members = [data.isel({family: at}) for at in range(data.sizes[family])] if family else [data]
     styles = zip(itertools.cycle(layouts.PALETTE), itertools.cycle(_MARKERS))
     for at, (one, (colour, marker)) in enumerate(zip(members, styles, strict=False)):

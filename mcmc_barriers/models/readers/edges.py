@@ -14,8 +14,22 @@ from mcmc_barriers.results.records import Array
 
 Graph = tuple[Array, tuple[str, ...]]
 
-_ENDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2", "node 1", "node 2", "vertex1", "vertex2"}
-_ENDS |= {"fromnodeid", "tonodeid"}
+_ENDS = {
+    "source",
+    "target",
+    "from",
+    "to",
+    "src",
+    "dst",
+    "node1",
+    "node2",
+    "node 1",
+    "node 2",
+    "vertex1",
+    "vertex2",
+    "fromnodeid",
+    "tonodeid",
+}
 _TOP = 20
 """A header is looked for in this many rows."""
 

@@ -368,3 +368,18 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, long_serial):
         pools = client.submit(lambda: (cells.run_cell, __import__("threadpoolctl").threadpool_info())[1]).result()
     assert contents(tmp_path) == long_serial
     assert max((pool["num_threads"] for pool in pools), default=math.inf) == 1
+
+
+@pytest.mark.parametrize(
+    ("chain", "together", "ticks"),
+    [
+        ({"rule": ["metropolis", "glauber"], "beta": [1, 2]}, ["rule", "beta"], ["glauber, 2", "metropolis, 1"]),
+        ({"beta": [1, math.inf]}, [], ["1", "inf"]),
+    ],
+)
+def test_a_curve_labels_infinite_values_and_keys_that_go_together(chain, together, ticks, tmp_path):
+    model, options = {"name": "sparse-pca", "n": 20, "k": 3, "snr": 2}, {"steps": 100}
+    study = {"measurement": "sample", "instances": 2, "together": together}
+    figure = mb.sweep(study | {"model": model, "chain": chain, "options": options}, tmp_path).plot()
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ticks
+    plt.close(figure)
