@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.exact.solver import exact
-from mcmc_barriers.measure.intervals import TAIL, share_limits
+from mcmc_barriers.measure.intervals import bounded_mean_estimate
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS, Limits, Profiler, require_profile
 from mcmc_barriers.measure.profiles.free_energy import measure_profile
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
@@ -80,12 +81,9 @@ class PosteriorMean(Result):
 
 def mmse_estimate(model: Model, errors: Array) -> Estimate:
     worst, note = float(model.relative_error(model.levels.levels[0])), "not reliable" * bool(np.isnan(errors).any())
-    shares = [np.clip(np.nan_to_num(errors / worst, nan=unknown), 0, 1) for unknown in (0, 1)]
-    low, high = (
-        worst * float(share_limits(one.sum(), one @ one, len(one), TAIL)[side]) for side, one in enumerate(shares)
-    )
+    least, most = (bounded_mean_estimate(np.nan_to_num(errors, nan=unknown), 0, worst) for unknown in (0, worst))
     # No estimator does worse than the prior's mean, though a finite average can.
-    return Estimate(float(np.clip(errors.mean(), 0, 1)), min(low, 1), min(high, 1), note)
+    return Estimate(float(np.clip(errors.mean(), 0, 1)), min(least.low, 1), min(most.high, 1), note)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -193,21 +191,18 @@ def posterior_mean(
     centred, listed = instance, 4 * enumeration_work(instance) <= budget
     if not listed:
         require_profile(instance, chain, budget)
+    lowest = cache(lambda: search(instance, budget=budget / 4, seed=seed, workers=workers, progress=progress))
     if not listed and not instance.has_signal:
-        lowest = search(instance, budget=budget / 4, seed=seed, workers=workers, progress=progress)
-        centred = model.observe(instance.data, lowest.state)
+        centred = model.observe(instance.data, lowest().state)
     with working("posterior", workers, progress, lambda pool: pool.work / budget) as pool:
         if listed:
             (mean, stderr), reason = np.array([_exact_mean(instance, chain.beta, pool), np.zeros(model.n)]), ""
         else:
             (mean, stderr), reason = _sampled_mean(centred, chain, Limits(_ACCURACY, budget / 2, math.inf), seed, pool)
-    if math.isinf(model.bayes_beta) and not reason and not instance.has_signal:
-        lowest = search(instance, budget=budget / 4, seed=seed, workers=workers, progress=progress)
-        if lowest.energy > -math.comb(model.planted_size, 2):
-            (mean, stderr), reason = (
-                np.full((2, model.n), np.nan),
-                "no clique of k vertices was found, so there is no posterior",
-            )
+    may_lack_clique = math.isinf(model.bayes_beta) and not instance.has_signal
+    if may_lack_clique and not reason and lowest().energy > -math.comb(model.planted_size, 2):
+        mean, stderr = np.full((2, model.n), np.nan)
+        reason = "no clique of k vertices was found, so there is no posterior"
     return PosteriorMean(
         subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=ENUMERATION if listed else PROFILE,
         reason=reason, names=instance.names, mean=mean, stderr=stderr, signal=instance.signal,

@@ -45,8 +45,6 @@ def fit_line(x: Array, y: Array, censored: Array, units: Array) -> tuple[Array, 
 
 def _censor_more(y: Array, censored: Array, horizons: Array) -> tuple[Array, Array]:
     """The runs with about twice as many censored. How far that moves a fit shows what the censoring has cost."""
-    if not censored.any():
-        return y, censored
     earlier = horizons - np.quantile((horizons - y)[~censored], min(censored.sum() / (~censored).sum(), 0.5))
     return np.minimum(y, earlier), censored | (y > earlier)
 
@@ -87,13 +85,12 @@ class SizeScan(Result):
         horizons = np.repeat(
             [math.log(one.max_steps) for one in self.measured], [one.steps.size for one in self.measured]
         )
-        biases = np.abs(values - fit_line(x, *_censor_more(y, censored, horizons), units)[0])
+        shifted = fit_line(x, *_censor_more(y, censored, horizons), units)[0] if censored.any() else values
+        biases = np.abs(values - shifted)
         if np.isnan(biases).any():
             return [Estimate(math.nan, -math.inf, math.inf, "the fit did not converge")] * 2
         halves = student_interval(0, 1, len(rows) - 1).high * errors + biases
-        return [
-            Estimate(*one) for one in zip(*np.array([values, values - halves, values + halves]).tolist(), strict=True)
-        ]
+        return [Estimate(value, value - half, value + half) for value, half in zip(values, halves, strict=True)]
 
     @property
     def intercept(self) -> Estimate:

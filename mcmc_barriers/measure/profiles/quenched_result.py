@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class QuenchedPotential(ByLevel):
     def log_probs(self) -> Array:
         return np.asarray(self.profiles.mean(axis=0))
 
-    @property
+    @cached_property
     def stderr(self) -> Array:
         return np.maximum(_standard_error(self.profiles), _error_with_undrawn(self.profiles))
 

@@ -118,12 +118,12 @@ def read_pairs(path: Path, rows: list[Row]) -> Graph:
     )
     header = next(headers, None)
     whole = [all(map(str.isdecimal, row.cells)) for row in rows]
-    if 2 * sum(whole) >= len(rows):
-        first = whole.index(True) if header is None else header + 1
-        return _numbered_pairs(path, rows[:first], rows[first:])
-    pairs = rows[
-        next((at for at, row in enumerate(rows) if len(row.cells) == 2), 0) if header is None else header + 1 :
-    ]
+    numbered = 2 * sum(whole) >= len(rows)
+    starts = (at for at, row in enumerate(rows) if (whole[at] if numbered else len(row.cells) == 2))
+    first = next(starts, 0) if header is None else header + 1
+    pairs = rows[first:]
+    if numbered:
+        return _numbered_pairs(path, rows[:first], pairs)
     for line, cells in pairs:
         if len(cells) != 2 or not all(cells) or not MISSING.isdisjoint(cells):
             raise ValueError(f"{path}, line {line}: an edge must be two vertices, not {' '.join(cells)!r}")

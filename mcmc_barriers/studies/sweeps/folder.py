@@ -76,7 +76,7 @@ def prepare(folder: Path, points: Iterable[Point], cells_each: int) -> None:
     """Record which cells the study has. Going through the points checks them, before the folder is touched."""
     lines = "".join(f"{cell_pattern(point)} {cells_each}\n" for point in points)
     taken = [folder / name for name in (_MANIFEST, *_OUTPUTS) if (folder / name).exists()]
-    if taken and _read_manifest(folder) is None and not any(folder.glob("cells/*/*.zip")):
+    if taken and not any(folder.glob("cells/*/*.zip")) and _read_manifest(folder) is None:
         raise FileExistsError(f"{taken[0]} is not from a sweep, which would replace it; choose another folder")
     write(folder / _MANIFEST, lines.encode())
     for root, _, names in os.walk(folder / "cells"):

@@ -68,11 +68,12 @@ def _values(given: Any, whole: bool = False) -> list[Any]:
 
 
 def _numbers(given: Any, whole: bool = False) -> list[Any]:
-    if any(isinstance(value, bool) for value in _values(given, whole)):
+    values = _values(given, whole)
+    if any(isinstance(value, bool) for value in values):
         raise ValueError("it must be a number, not true or false")
-    if whole and any(isinstance(value, float) and value > MOST_STEPS for value in _values(given, whole)):
+    if whole and any(isinstance(value, float) and value > MOST_STEPS for value in values):
         raise ValueError(f"it must be at most {MOST_STEPS:.3g}")
-    return _values(given, whole)
+    return values
 
 
 Reals = Annotated[list[float], BeforeValidator(lambda given: _numbers(given))] | None
