@@ -50,6 +50,8 @@ def _describe(value: Any, seen: list[Any]) -> Any:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
         case tuple():
             return [_describe(item, seen) for item in value]
+        case frozenset():
+            return sorted(repr(_describe(item, seen)) for item in value)
         case CodeType():
             return value.co_code, value.co_names, _describe(value.co_consts, seen)
         case functools.partial():

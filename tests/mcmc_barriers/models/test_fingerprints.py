@@ -47,3 +47,7 @@ def test_comments_and_compiling_change_nothing():
     before = fingerprint(function)
     function(2.0)
     assert fingerprint(function) == before
+
+
+def test_an_edit_to_a_set_of_constants_is_seen():
+    assert fingerprint(lambda x: x in {1, 2}) != fingerprint(lambda x: x in {1, 3})
