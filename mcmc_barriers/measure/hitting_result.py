@@ -9,6 +9,7 @@ from mcmc_barriers import arguments
 from mcmc_barriers.measure.best import BestState
 from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.replicas import Exchanges, chain_rows
+from mcmc_barriers.measure.restarts import TimeToSolution, best_restarts_of_runs
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Start
 from mcmc_barriers.measure.subjects import Subject
 from mcmc_barriers.measure.survival import Curve, HittingLaw
@@ -91,6 +92,11 @@ class HittingTimes(Result):
         """Pr(τ > t), with the same band."""
         steps, value, low, high = self.cdf_curve()
         return Curve(steps, 1 - value, 1 - high, 1 - low)
+
+    def time_to_solution(self) -> TimeToSolution:
+        """The steps to hit with 99% confidence, when the chain restarts with the best period."""
+        doubt = "" if self.start.equilibrated else NOT_EQUILIBRATED
+        return best_restarts_of_runs(self.cdf_curve(), self.subject.averaged, doubt)
 
     def _derived(self) -> dict[str, Any]:
         return {"median": self.median(), "mean": self.mean()}
