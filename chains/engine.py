@@ -13,7 +13,7 @@ from chains.landscapes.base import Landscape
 from chains.meter import RESTART
 from chains.moves import BLOCK
 from chains.pool import Pool
-from chains.prices import CANNOT_JUMP, Needs, step_prices
+from chains.prices import CANNOT_JUMP, Method, Needs, step_prices
 from chains.rules import Rules, make_rules
 from chains.runs import JUMPS, PROPOSALS, RESETS, Log, Runs
 from chains.steps import new_step
@@ -38,6 +38,9 @@ class Engine:
     `auxiliary` is for chains whose clock nobody reads: they are fine, use boosted moves and never
     jump. Tests can force one `method`, which changes no result, or a `patience`, which changes no law.
     """
+
+    free_bytes = math.inf
+    """The memory that runs may take. Less of it means fewer threads and tables, and never another result."""
 
     def __init__(
         self, landscape: Landscape, beta: float | Sequence[float] | Array, glauber: bool, *,
@@ -165,7 +168,12 @@ class Engine:
         spans = list(
             itertools.starmap(range, itertools.pairwise(np.arange(tasks + 1) * ladders // tasks * self.replicas))
         )
-        pool.map(run, spans, most=max(1, _ALL_THREADS_BYTES // (1 + sum(one.thread_bytes for one in self._methods))))
+        for_threads = min(_ALL_THREADS_BYTES, self.free_bytes - sum(map(self._unbuilt_bytes, self._methods)))
+        threads = int(for_threads // (1 + sum(one.thread_bytes for one in self._methods)))
+        pool.map(run, spans, most=max(1, threads))
+
+    def _unbuilt_bytes(self, method: Method) -> int:
+        return 0 if self.landscape.holds(method.name, self.dtype) else method.shared_bytes
 
     def _run(self, runs: Runs, span: range, job: Job, rules: Rules, log: Log, pool: Pool) -> None:
         landscape = self.landscape
@@ -198,8 +206,15 @@ class Engine:
         switch = setup + 2 * self._prices[:, RESETS] + FIRST_CHUNK / 3
         totals = self._prices @ tally
         self._regrets = np.maximum(0, self._regrets + totals[self._current] - totals)
+        sizes = np.array([self._unbuilt_bytes(one) + one.thread_bytes for one in self._methods])
+        self._regrets[sizes > self.free_bytes] = 0
         if stalled:
             self._current = int((switch + self._prices[:, JUMPS]).argmin())
+            if sizes[self._current] > self.free_bytes:
+                raise ValueError(
+                    f"skipping a frozen chain's rejections would take {sizes[self._current] / 1e9:.3g} GB of memory, "
+                    f"and {self.free_bytes / 1e9:.3g} GB is available"
+                )
         elif (self._regrets > switch).any():
             self._current = int((self._regrets - switch).argmax())
         else:

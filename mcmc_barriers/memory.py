@@ -2,17 +2,17 @@
 
 from decimal import Decimal
 
-import psutil
+from mcmc_barriers import job
 
-_ALWAYS_FITS = 2**26
+ALWAYS_FITS = 2**26
 
 
 def available_bytes() -> int:
-    return int(psutil.virtual_memory().available)
+    return job.free_memory()
 
 
 def require_memory(size: int, what: str, advice: str = "") -> None:
-    if size > _ALWAYS_FITS and size > (available := available_bytes()):
+    if size > ALWAYS_FITS and size > (available := available_bytes()):
         raise ValueError(
             f"{what} would take {Decimal(size) / 10**9:.3g} GB of memory, "
             f"and {available / 1e9:.3g} GB is available{advice and '; ' + advice}"

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "studies", "measure", "theory", "models", "figures", "results", "arguments", "memory", "version"]
+LAYERS = ["cli", "studies", "measure", "theory", "models", "figures", "results"]
+MODULES = ["arguments", "memory", "job", "version"]
 
 
 def imports(path):
@@ -17,13 +18,13 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-3])
+@pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
     paths = list((ROOT / "mcmc_barriers" / layer).rglob("*.py"))
     names = {name for path in paths for name in imports(path)}
     used = {name.split(".")[1] for name in names if name.startswith("mcmc_barriers.")}
     assert paths
-    assert used <= set(LAYERS[LAYERS.index(layer) :])
+    assert used <= {*LAYERS[LAYERS.index(layer) :], *MODULES}
     assert layer == "cli" or "mcmc_barriers" not in names
     assert not any(name.startswith("experiments") for name in names)
 

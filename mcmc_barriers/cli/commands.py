@@ -16,6 +16,7 @@ from mcmc_barriers.cli.options import count, take_problem, take_start
 from mcmc_barriers.cli.output import Output
 from mcmc_barriers.cli.scanning import scan
 from mcmc_barriers.cli.sweeping import status, sweep
+from mcmc_barriers.results.symbols import SPELL_OUT
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
@@ -76,7 +77,7 @@ def sample(summary: bool, **options: Any) -> None:
     """
     problem, start, output = take_problem(options), take_start(options), Output(options)
     trace = mb.sample(*problem, start=start, **options)
-    output.emit(trace, {"summary": trace.summary()} if summary else {})
+    output.emit(trace, {"summary": trace.summary} if summary else {})
 
 
 @cli.command(epilog=shared.MODEL_HELP)
@@ -137,10 +138,16 @@ def exact(target: float | None, gap: bool, **options: Any) -> None:
     if target is None and start != "uniform":
         raise ValueError("a start matters only with --target")
     result = mb.exact(subject, chain, **options)
-    if target is not None:
-        result.mean_hitting_time(target, start)
-    if gap:
-        _ = result.spectral_gap
+    try:
+        if target is not None:
+            result.mean_hitting_time(target, start)
+        if gap:
+            _ = result.spectral_gap
+    except ValueError:
+        # One answer that is refused must not lose another.
+        if result.answers:
+            output.emit(result)
+        raise
     output.emit(result)
 
 
@@ -208,7 +215,7 @@ def show(file: str, **options: Any) -> None:
 def main() -> None:
     """Run the command. A user's mistake prints as one line, and exits with status 2."""
     for stream in sys.stdout, sys.stderr:
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        stream.reconfigure(errors=SPELL_OUT)  # type: ignore[union-attr]
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     # Collecting all of the libraries' objects on exit would be a quarter of a short run.
     atexit.register(gc.freeze)
@@ -217,7 +224,11 @@ def main() -> None:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(_BAD_INPUT)
-    except click.Abort:
+    except click.Abort as abort:
+        # Click reports a file that ends too soon as it does Ctrl-C.
+        if isinstance(abort.__cause__, EOFError):
+            click.echo(f"Error: a file ended too soon: {abort.__cause__}", err=True)
+            sys.exit(_BAD_INPUT)
         click.echo("Interrupted.", err=True)
         os._exit(_INTERRUPTED)  # A normal exit would wait for a thread that is compiling.
     except (click.ClickException, ValueError, TypeError, OSError, MemoryError) as error:

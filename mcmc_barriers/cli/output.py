@@ -1,6 +1,7 @@
 """Printing and saving a subcommand's result."""
 
 import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,16 +53,32 @@ class Output:
         self._data = stem and require_writable(f"{stem}.nc", self._overwrite, "--overwrite")
         self._figure = figure and require_writable(figure, self._overwrite, "--overwrite")
 
-    def emit(self, result: Any, extras: dict[str, Any] | None = None) -> None:
-        # Printing comes first, so that a full disk does not lose the numbers.
-        try:
-            echo(result, self._as_json, extras)
-        finally:
-            self._save(result)
+    def emit(self, result: Any, extras: Mapping[str, Callable[[], Any]] | None = None) -> None:
+        """Save the result, print it with any extras, and draw it. A step that fails does not stop the later ones."""
+        computed: dict[str, Any] = {}
+        steps: list[Callable[[], object]] = [
+            lambda: self._save(result),
+            lambda: computed.update({name: compute() for name, compute in (extras or {}).items()}),
+            lambda: echo(result, self._as_json, computed),
+            lambda: self._draw(result),
+        ]
+        failures = []
+        for step in steps:
+            try:
+                step()
+            except Exception as failure:
+                failures.append(failure)
+        if failures:
+            raise failures[0]
 
     def _save(self, result: Any) -> None:
         if self._data:
-            result.save(self._data, overwrite=self._overwrite)
+            try:
+                result.save(self._data, overwrite=self._overwrite)
+            except OSError as error:
+                raise OSError(f"{self._data} was not saved: {error}") from error
             click.echo(f"Saved {self._data}", err=True)
+
+    def _draw(self, result: Any) -> None:
         if self._figure:
             save_figure(result, self._figure, self._overwrite)

@@ -1,6 +1,8 @@
 """ArviZ's diagnostics of a trace, with the cases that it cannot see."""
 
+import importlib
 import math
+import tempfile
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -68,6 +70,17 @@ class Summary(Record):
     __str__ = __repr__
 
 
+def _import_arviz() -> Any:
+    """ArviZ 0.23 writes a note to the user's cache when it is imported, and fails if that is full or read-only."""
+    try:
+        return importlib.import_module("arviz")
+    except OSError:
+        from unittest import mock
+
+        with tempfile.TemporaryDirectory() as folder, mock.patch("platformdirs.user_cache_dir", return_value=folder):
+            return importlib.import_module("arviz")
+
+
 def _diagnose(draws: Array, stuck: Any) -> tuple[float, float, float, str]:
     """For one instance's (chain, draw) array. ArviZ would give a chain that never moves a full sample size."""
     chains, count = draws.shape
@@ -85,9 +98,7 @@ def _diagnose(draws: Array, stuck: Any) -> tuple[float, float, float, str]:
     dataset = xr.Dataset({"x": (("chain", "draw"), split)}, {"chain": range(len(split)), "draw": range(split.shape[1])})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        import arviz
-
-        diagnostics: Any = arviz
+        diagnostics = _import_arviz()
         r_hat = float(diagnostics.rhat(dataset)["x"])
         bulk, tail = (
             float(diagnostics.ess(dataset, **how)["x"]) for how in ({}, {"method": "tail", "prob": (0.05, 0.95)})

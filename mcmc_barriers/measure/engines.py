@@ -7,7 +7,7 @@ import numpy as np
 from chains.driver import Schedule
 from chains.engine import Engine
 from mcmc_barriers.arguments import MOST_STEPS
-from mcmc_barriers.memory import require_memory
+from mcmc_barriers.memory import ALWAYS_FITS, available_bytes, require_memory
 from mcmc_barriers.models.dynamics import Metropolis, Sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.schedules import Annealing, Tempering
@@ -29,6 +29,8 @@ def checked_engine(instance: Instance, betas: Any, glauber: bool, **options: Any
     require_memory(32 * np.size(betas) * len(landscape.by_matches), f"{np.size(betas):,} temperatures on {model}")
     engine = Engine(landscape, betas, glauber, **options)
     require_memory(engine.needed_bytes, f"the couplings of {model}")
+    if engine.most_bytes > ALWAYS_FITS:
+        engine.free_bytes = available_bytes()
     return engine
 
 

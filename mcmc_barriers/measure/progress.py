@@ -7,12 +7,11 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-import psutil
 from numba.core import event
 from tqdm import tqdm
 
 from chains.pool import Pool
-from mcmc_barriers import arguments
+from mcmc_barriers import arguments, job
 
 MOST_WORKERS = 1024
 DELAY_SECONDS = 1.0
@@ -20,14 +19,8 @@ STOP: ContextVar[threading.Event] = ContextVar("STOP")
 """Ends the measurements on a thread that Ctrl-C does not reach."""
 
 
-def _all_cores() -> int:
-    process = psutil.Process()
-    # A cluster's scheduler grants cores through the affinity mask, which macOS does not have.
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
-
-
 def require_workers(workers: int | None) -> int:
-    return _all_cores() if workers is None else arguments.whole("workers", workers, 1, MOST_WORKERS)
+    return job.cores() if workers is None else arguments.whole("workers", workers, 1, MOST_WORKERS)
 
 
 def wants_progress(progress: bool | None) -> bool:

@@ -1,13 +1,16 @@
 """The base of every dataclass that can be saved, and of every result."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mcmc_barriers.results.symbols import printable
 from mcmc_barriers.version import __version__
 
 if TYPE_CHECKING:
@@ -15,6 +18,11 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = NDArray[Any]
 PathName: TypeAlias = str | PathLike[str]
+
+
+def _printing(show: Callable[[Any], str]) -> Callable[[Any], str]:
+    """Every record's text suits the encoding of standard output."""
+    return functools.wraps(show)(lambda record: printable(show(record)))
 
 
 class Record:
@@ -25,6 +33,8 @@ class Record:
 
     def __init_subclass__(cls) -> None:
         Record.classes.setdefault(cls.__name__, cls)
+        for name in {"__str__", "__repr__"} & set(vars(cls)):
+            setattr(cls, name, _printing(getattr(cls, name)))
 
     def __str__(self) -> str:
         """The call that builds it, without arguments that have their default value."""
@@ -83,6 +93,10 @@ class Result(Record):
 
     def __repr__(self) -> str:
         return str(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the fields alone. What was computed from them is computed again when it is needed."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def complete(self) -> Any:
         """Compute any field that is left until it is needed."""

@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from mcmc_barriers.results.symbols import printable
+
 LINE_WIDTH = 100
 
 
@@ -24,7 +26,7 @@ def from_log(logarithm: float) -> str:
 
 def table(rows: Iterable[Sequence[str]]) -> str:
     """Left-aligned columns. The last one wraps."""
-    listed = list(rows)
+    listed = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) + 2 for column in zip(*listed, strict=True)][:-1]
     lines = []
     for *cells, last in listed:

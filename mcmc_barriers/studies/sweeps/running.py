@@ -4,7 +4,7 @@ import queue
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -64,7 +64,10 @@ class _Runner:
                     yield task._replace(earlier=next(filter(None, map(_intact, paths)), None))
 
     def _submit(self, task: Task) -> None:
-        future = self._executor.submit(run_cell, task)
+        try:
+            future = self._executor.submit(run_cell, task)
+        except Exception as error:
+            raise BrokenExecutor(f"its executor takes no more cells ({error})") from error
         self.running[future] = task._replace(earlier=None)
         future.add_done_callback(self._finished.put)
 
@@ -76,6 +79,9 @@ class _Runner:
             outcome = future.result()
         except BrokenExecutor:
             raise
+        except CancelledError as error:
+            # Dask cancels every future when it loses its scheduler. That is no fault of the cells.
+            raise BrokenExecutor("its executor cancelled the cells, as Dask does when its scheduler dies") from error
         except Exception as error:
             outcome = Outcome(error=f"its worker failed: {type(error).__name__}: {error}")
         if outcome.error:

@@ -168,3 +168,15 @@ def test_the_module_runs():
         [sys.executable, "-m", "mcmc_barriers", "--version"], capture_output=True, text=True, check=True
     )
     assert mb.__version__ in done.stdout
+
+
+def test_a_result_is_saved_and_printed_though_its_summary_and_its_figure_fail(run, monkeypatch, tmp_path):
+    def fail(_):
+        assert (tmp_path / "kept.nc").exists()
+        raise OSError("no space left")
+
+    monkeypatch.setattr(mb.Trace, "summary", fail)
+    monkeypatch.setattr(mb.Trace, "plot", fail)
+    status, out, err = run(f"sample {PROBLEM} --steps 1e3 --instance-seed 4 --seed 1 --summary --out kept")
+    assert (status, out) == (2, f"{mb.load('kept.nc')}\n")
+    assert "no space left" in err

@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -383,3 +384,31 @@ def test_a_curve_labels_infinite_values_and_keys_that_go_together(chain, togethe
     figure = mb.sweep(study | {"model": model, "chain": chain, "options": options}, tmp_path).plot()
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ticks
     plt.close(figure)
+
+
+@pytest.mark.slow
+def test_a_sweep_stops_when_its_scheduler_dies_and_then_resumes(tmp_path):
+    from distributed import Client, LocalCluster
+
+    study = {
+        "measurement": "hitting_times",
+        "instances": 150,
+        "model": {"name": "sparse-pca", "n": 30, "k": 4, "snr": 5},
+        "chain": {"beta": 1.5},
+        "options": {"target": 1, "max_steps": 1000},
+    }
+    options = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster, timeout=1) as client:
+
+        def close_the_scheduler():
+            while not any(tmp_path.glob("cut/cells/*/*.zip")):
+                time.sleep(0.01)
+            cluster.sync(cluster.scheduler.close)
+
+        threading.Thread(target=close_the_scheduler, daemon=True).start()
+        with pytest.raises(OSError, match=r"the sweep stopped: its executor .* run it again"):
+            mb.sweep(study, tmp_path / "cut", executor=client.get_executor(pure=False))
+    status = mb.sweep_status(tmp_path / "cut")
+    assert status.failed == 0
+    assert 0 < status.done < 150
+    assert mb.sweep(study, tmp_path / "cut").to_dict() == mb.sweep(study, tmp_path / "whole").to_dict()
