@@ -77,8 +77,10 @@ from .theory.kernels import OverlapKernel as OverlapKernel
 from .theory.potential import annealed_potential as annealed_potential
 from .theory.potential import overlap_law as overlap_law
 from .theory.predictions import bounds as bounds
+from .theory.proposal import proposal_bound as proposal_bound
 from .theory.regression_gap import log_conditioned_lo as log_conditioned_lo
 from .theory.regression_gap import low_degree_rate as low_degree_rate
 from .theory.regression_gap import regression_phases as regression_phases
 from .theory.symmetry import symmetry_bound as symmetry_bound
+from .theory.uniform_start import uniform_start_bound as uniform_start_bound
 from .version import __version__ as __version__

@@ -37,6 +37,13 @@ def cli() -> None:
     shared.problem,
     shared.schedule,
     shared.passage,
+    click.option(
+        "--start",
+        type=click.Choice(["well", "uniform", "planted"], case_sensitive=False),
+        help="Where chains start.  [default: the well where it can be drawn, and otherwise uniform]",
+    ),
+    click.option("--start-overlap", type=float, help="Start instead uniformly at this overlap."),
+    shared.franz_parisi,
     shared.max_steps,
     shared.chains,
     shared.budget,
@@ -44,7 +51,7 @@ def cli() -> None:
     shared.saving,
 )
 def compare(**options: Any) -> None:
-    """Measure hitting times from a well, and judge each bound.
+    """Measure hitting times, and judge each bound that covers their start.
 
     It draws as many instances as the budget allows, and takes its error bars over them.
 
@@ -52,7 +59,11 @@ def compare(**options: Any) -> None:
     Example:
       mcmc-barriers compare sparse-pca --n 1000 --k 16 --snr 30 --beta 3 --target 0.5 --out run
     """
+    from mcmc_barriers.studies.naming import build_start
+
     problem, output = take_problem(options), Output(options)
+    if (overlap := options.pop("start_overlap")) is not None:
+        options["start"] = build_start(options["start"], options["well"], overlap, shared.spell)
     output.emit(mb.compare(*problem, **options))
 
 
@@ -100,12 +111,7 @@ def hit(resume: str | None, **options: Any) -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.group(shared.problem, shared.schedule, shared.passage)
-@click.option(
-    "--D", "D", type=float, help="The FP bound's D, at least 2. Without --well, the well is δ(D).  [default: the best]"
-)
-@click.option("--eps", type=float, help="The FP bound's ε, between 0 and 0.5.  [default: the best]")
-@shared.saving
+@shared.group(shared.problem, shared.schedule, shared.passage, shared.franz_parisi, shared.saving)
 def bound(**options: Any) -> None:
     """Compute the bounds alone, with no sampling.
 

@@ -122,6 +122,16 @@ passage = group(
     ),
 )
 
+franz_parisi = group(
+    click.option(
+        "--D",
+        "D",
+        type=float,
+        help="The FP bound's D, at least 2. Without --well, the well is δ(D).  [default: the best]",
+    ),
+    click.option("--eps", type=float, help="The FP bound's ε, between 0 and 0.5.  [default: the best]"),
+)
+
 max_steps = click.option("--max-steps", type=count, help="Censor runs at this step.  [default: what the budget allows]")
 
 printing = group(

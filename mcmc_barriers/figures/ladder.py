@@ -19,8 +19,8 @@ def _decades(steps: float) -> float:
 def draw(axes: Axes, report: Any) -> None:
     """Positions are powers of ten, since bounds can pass the range of a float."""
     bounds = {bound.name: bound for bound in report.bounds}
-    names = [*report.verdicts, "annealed estimate", *report.times]
-    annealed = report.theory.log_annealed_time / _LOG_10
+    names = [*report.verdicts, *["annealed estimate"] * report.from_well, *report.times]
+    annealed = report.theory.log_annealed_time / _LOG_10 if report.from_well else math.nan
     finite = [
         _decades(side)
         for time in report.times.values()

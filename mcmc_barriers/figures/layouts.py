@@ -17,6 +17,8 @@ BOUND_STYLES = {
     "symmetry bound": (VERMILION, "--"),
     "mass bound": (ORANGE, "-."),
     "flux bound": (GREEN, (0, (6, 1))),
+    "uniform-start bound": (VERMILION, (0, (5, 1, 1, 1, 1, 1))),
+    "proposal bound": ("0.45", (0, (1, 1))),
 }
 
 _STYLE: dict[Any, Any] = {
@@ -52,6 +54,8 @@ def grid(title: str, *panels: Callable[[Axes], object]) -> Figure:
             draw(axes)
             if len(panels) > 1:
                 axes.annotate(f"({letter})", (0, 1), (-32, 8), "axes fraction", "offset points", fontweight="bold")
+        for unused in cells.flat[len(panels) :]:
+            unused.remove()
         # One legend under all the panels can hide no data.
         entries = {
             label: mark for axes in cells.flat for mark, label in zip(*axes.get_legend_handles_labels(), strict=True)

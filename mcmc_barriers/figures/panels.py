@@ -25,6 +25,7 @@ _TARGET: dict[str, Any] = {
     "label": "target",
 }
 _MOST_LINES, _MOST_POINTS, _MOST_MARKERS = 24, 2000, 60
+_LEAST_SHOWN = 1e-12
 
 
 def _spread(count: int, most: int = _MOST_POINTS) -> Array:
@@ -46,14 +47,18 @@ def curve(axes: Axes, levels: Any, values: Array | None, label: str) -> None:
     top.set_xlabel(OVERLAP)
 
 
-def potential(axes: Axes, model: Any, values: Array | None, passage: tuple[range, int] | None = None) -> None:
+def potential(
+    axes: Axes, model: Any, values: Array | None, well: range | None = None, first: int | None = None
+) -> None:
+    """With the levels of a well, and a target from level `first` on, if those are given."""
     curve(axes, model.levels, values, "annealed potential $f$ (nats)")
     if values is None:
         axes.set_title("no annealed potential here", loc="right", fontsize=8)
-    if passage:
-        (well, first), levels = passage, model.levels.levels
-        half = (levels[1] - levels[0]) / 2
+    levels = model.levels.levels
+    half = (levels[1] - levels[0]) / 2 if len(levels) > 1 else 0.5
+    if well:
         axes.axvspan(levels[well[0]] - half, levels[well[-1]] + half, color=ORANGE, alpha=0.2, lw=0, label="well")
+    if first is not None:
         axes.axvspan(levels[first] - half, levels[-1] + half, **_TARGET)
 
 
@@ -69,14 +74,16 @@ def beside_potential(axes: Axes, theory: Any, log_probs: Array, errors: Array, n
     well = theory.model.levels.within(theory.well)
     shift = np.logaddexp.reduce(theory.potential.values[well]) if theory.potential else 0.0
     shift -= np.logaddexp.reduce(log_probs[well])
-    _beside(axes, theory.model, log_probs + shift, errors if errors.any() else None, name)
+    # The profile stops where the bounds no longer need it.
+    covered = slice(np.flatnonzero(~np.isnan(log_probs))[-1] + 1)
+    _beside(axes, theory.model, log_probs[covered] + shift, errors[covered] if errors[covered].any() else None, name)
     axes.set_ylabel("potential (nats)")
 
 
 def _beside(axes: Axes, model: Any, values: Array, errors: Array | None, name: str) -> None:
     for line in axes.lines:
         line.set(label="annealed", linestyle="--", marker="", linewidth=1, zorder=3)
-    levels, marker = model.levels.levels, "o" if len(values) <= _MOST_MARKERS else ""
+    levels, marker = model.levels.levels[: len(values)], "o" if len(values) <= _MOST_MARKERS else ""
     axes.plot(levels, values, color=SKY, marker=marker, markersize=3, label=name)
     if errors is not None:
         axes.fill_between(
@@ -179,15 +186,19 @@ def against_bounds(axes: Axes, measured: Any, judged: Sequence[tuple[Any, str]])
     _band(axes, measured, law)
     lowest = 0.3 / measured.steps.size
     for bound, label in judged:
-        lowest = min(lowest, _bound(axes, bound, label, axes.get_xlim()[1])[-1] / 10)
+        if last := _bound(axes, bound, label, axes.get_xlim()[1])[-1]:
+            lowest = min(lowest, last / 10)
     axes.set(ylabel=HIT_BY, ylim=(max(lowest, 1e-300), 1.5))
     axes.set_yscale("log", nonpositive="clip")
     if not law.value.any():
         axes.set_title("no run hit", loc="right", fontsize=8)
 
 
-def bounds_alone(axes: Axes, bounds: Sequence[Any]) -> None:
+def bounds_alone(axes: Axes, bounds: Sequence[Any], start: str = "") -> None:
     log_last = float(np.clip(max(bound.log_median for bound in bounds) + math.log(30), math.log(100), 400))
-    for bound in bounds:
-        _bound(axes, bound, f"{bound.name}: {bound.status}", math.exp(log_last))
-    axes.set(xscale="log", yscale="log", xlabel=STEPS, ylabel=f"upper bound on {HIT_BY}")
+    curves = [_bound(axes, bound, f"{bound.name}: {bound.status}", math.exp(log_last)) for bound in bounds]
+    # The proposal bound falls to zero at short times, and would leave no room for the others.
+    lowest = min((values[0] for values in curves if values[0] > _LEAST_SHOWN), default=_LEAST_SHOWN)
+    axes.set(xscale="log", xlabel=STEPS, ylabel=f"upper bound on {HIT_BY}", ylim=(min(lowest / 3, 0.01), 1.5))
+    axes.set_yscale("log", nonpositive="clip")
+    axes.set_title(start, loc="right", fontsize=8)

@@ -60,10 +60,6 @@ class Chain(Sampler):
         """Whether each step tries one uniform neighbour, at most a level away."""
         return self.reach(model) == 1 and not self.resamples(model)
 
-    def fewest_steps(self, model: Model, well: range, first: int) -> int:
-        """No path from the well to level `first` is shorter."""
-        return -((well[-1] - first) // self.reach(model))
-
     def locality(self, model: Model) -> float:
         """Δ: the furthest that one move takes u(x)."""
         self.require_room(model)

@@ -94,9 +94,12 @@ class Levels:
             )
         return well, first
 
+    def target_row(self, target: float) -> tuple[str, str]:
+        return "target", f"from {self.describe(self.first_reaching(target))}"
+
     def passage_rows(self, max_overlap: float, target: float) -> list[tuple[str, str]]:
-        well, first = self.passage(max_overlap, target)
-        return [("well", f"up to {self.describe(well[-1])}"), ("target", f"from {self.describe(first)}")]
+        well, _ = self.passage(max_overlap, target)
+        return [("well", f"up to {self.describe(well[-1])}"), self.target_row(target)]
 
     @cached_property
     def by_size(self) -> tuple[Array, Array, int]:

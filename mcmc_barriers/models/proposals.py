@@ -1,8 +1,12 @@
-"""How proposals move a uniform state among the levels."""
+"""How proposals move a uniform state among the levels.
+
+An array over pairs of levels has a row for the lower level, and a column for each climb from 1 to a move's reach.
+"""
 
 import functools
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -51,21 +55,81 @@ def _changes(model: Model, matches: Array, count: int) -> Law:
     return law
 
 
-@functools.lru_cache(maxsize=4)
-def log_prior_flows(model: Model, radius: int = 1) -> Array:
-    """For each cut between levels, the log chance that a uniform state lies below it and its proposal above."""
+def _proposals(model: Model, radius: int, matches: Array) -> Iterator[tuple[Array, Array]]:
+    """For each kind of proposal, the levels that it climbs and its log chance, at each of these matches."""
     levels = model.levels
-    matches = np.flatnonzero(levels.log_by_matches > -np.inf)
-    sources, flows = levels.of_matches[matches], np.full(len(levels), -np.inf)
     for count in range(1, radius + 1):
         for change, log_chances in _changes(model, matches, count).items():
             reached = levels.products[matches] + change
             targets = np.searchsorted(levels.levels, np.abs(reached) if levels.mirrored else reached)
-            log_flows = levels.log_by_matches[matches] + log_chances - math.log(radius)
-            for height in range(int((targets - sources).max())):
-                crosses = (targets - sources > height) & (log_flows > -np.inf)
-                flows = np.logaddexp(flows, log_sums(sources[crosses] + height, log_flows[crosses], len(levels)))
-    return flows[:-1]
+            climbs = np.where(log_chances > -np.inf, targets - levels.of_matches[matches], 0)
+            yield climbs, log_chances - math.log(radius)
+
+
+def _no_flows(model: Model, radius: int) -> Array:
+    return np.full((len(model.levels), radius * (1 + model.signed)), -np.inf)
+
+
+def add_pair_flows(log_pair_flows: Array, sources: Array, climbs: Array, log_flows: Array) -> None:
+    """Add in place the flows of moves that start at the levels `sources`, and climb at least one level."""
+    for climb in np.flatnonzero(np.bincount(climbs)):
+        chosen = climbs == climb
+        added = log_sums(sources[chosen], log_flows[chosen], len(log_pair_flows))
+        log_pair_flows[:, climb - 1] = np.logaddexp(log_pair_flows[:, climb - 1], added)
+
+
+def log_cut_flows(log_pair_flows: Array) -> Array:
+    """The whole flow across the cut above each level but the last."""
+    flows = np.logaddexp.accumulate(log_pair_flows[..., ::-1], axis=-1)[..., ::-1]
+    crossing = flows[..., 0].copy()
+    for depth in range(1, flows.shape[-1]):
+        crossing[..., depth:] = np.logaddexp(crossing[..., depth:], flows[..., :-depth, depth])
+    return crossing[..., :-1]
+
+
+def at_upper_levels(log_values: Array, reach: int, missing: float = -np.inf) -> Array:
+    """From a value for each level, that of the upper level of each pair."""
+    padding = np.full((*log_values.shape[:-1], reach), missing)
+    padded = np.concatenate([log_values[..., 1:], padding], axis=-1)
+    return np.lib.stride_tricks.sliding_window_view(padded, reach, axis=-1)
+
+
+@functools.lru_cache(maxsize=4)
+def log_prior_pair_flows(model: Model, radius: int) -> Array:
+    """For each pair of levels, the log chance that a uniform state lies on the lower and proposes the upper."""
+    levels = model.levels
+    matches = np.flatnonzero(levels.log_by_matches > -np.inf)
+    flows = _no_flows(model, radius)
+    for climbs, log_chances in _proposals(model, radius, matches):
+        rising = matches[climbs > 0]
+        log_flows = levels.log_by_matches[rising] + log_chances[climbs > 0]
+        add_pair_flows(flows, levels.of_matches[rising], climbs[climbs > 0], log_flows)
+    return flows
+
+
+@functools.lru_cache(maxsize=4)
+def log_most_proposed(model: Model, radius: int) -> tuple[Array, Array]:
+    """For each pair of levels, bounds on the log chance that any state of one proposes the other: up, then down.
+
+    They are exact without signs, where all the states of a level have the same chances.
+    """
+    levels = model.levels
+    # A mirror image has the same chances, by the opposite changes.
+    matches = np.flatnonzero((levels.log_by_matches > -np.inf) & ((levels.products >= 0) | (not levels.mirrored)))
+    sources = levels.of_matches[matches]
+    up, down = _no_flows(model, radius), _no_flows(model, radius)
+    for climbs, log_chances in _proposals(model, radius, matches):
+        lower = np.minimum(sources, sources + climbs)
+        for total, chosen in (up, climbs > 0), (down, climbs < 0):
+            most = _no_flows(model, radius)
+            np.maximum.at(most, (lower[chosen], np.abs(climbs[chosen]) - 1), log_chances[chosen])
+            np.logaddexp(total, most, out=total)
+    return np.minimum(up, 0), np.minimum(down, 0)
+
+
+def log_prior_flows(model: Model, radius: int = 1) -> Array:
+    """For each cut between levels, the log chance that a uniform state lies below it and its proposal above."""
+    return log_cut_flows(log_prior_pair_flows(model, radius))
 
 
 def log_climbs(model: Model) -> tuple[Array, Array]:

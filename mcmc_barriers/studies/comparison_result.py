@@ -1,6 +1,7 @@
 """The result of `compare`."""
 
 import math
+import textwrap
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +12,15 @@ from mcmc_barriers.measure.rare.result import RareHittingTime
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Result
-from mcmc_barriers.studies.barriers import Barriers
+from mcmc_barriers.studies.barriers_result import Barriers
+from mcmc_barriers.studies.comparison_summary import summary
 from mcmc_barriers.studies.theorem import TheoremCheck
 from mcmc_barriers.studies.verdicts import Verdict
 from mcmc_barriers.theory.birth_death import no_birth_death
 from mcmc_barriers.theory.bound import Bound
 from mcmc_barriers.theory.instance_bounds import FluxBound, MassBound
 from mcmc_barriers.theory.predictions import Predictions
+from mcmc_barriers.theory.proposal import ProposalBound
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,8 +32,10 @@ class Comparison(Result):
     """`measured` holds the hitting times, `theory` the bounds on the model, and `rows` the verdicts.
 
     `barriers` holds the instances' profiles and the bounds from them, and `theorem` sets the FP
-    theorem against those. Both are None where no profile could be measured. `rare` is the
-    rare-event estimate, which is made only where runs were censored.
+    theorem against those. Both are None without a start in the well, or where no profile could be
+    measured. `rare` is the rare-event estimate, which is made only where runs were censored.
+    `proposal` is the proposal bound for the start, and `start_reason` says why that start was chosen,
+    unless the user chose it.
     """
 
     measured: HittingTimes
@@ -39,6 +44,8 @@ class Comparison(Result):
     theorem: TheoremCheck | None
     rare: RareHittingTime | None
     rows: tuple[Verdict, ...]
+    proposal: ProposalBound | None = None
+    start_reason: str = ""
 
     @property
     def seed(self) -> int:
@@ -50,8 +57,20 @@ class Comparison(Result):
 
     @property
     def bounds(self) -> list[Bound]:
-        measured = (self.barriers.mass, self.barriers.flux) if self.barriers else ()
-        return [bound for bound in (self.theory.fp, self.theory.symmetry, *measured) if bound.covered]
+        """Those that cover the model, the chain and the start."""
+        theory = self.theory
+        profiled = (self.barriers.mass, self.barriers.flux) if self.barriers else ()
+        every = theory.fp, theory.symmetry, *profiled, theory.uniform_start, self.proposal
+        return [bound for bound in every if bound and bound.covered and bound.name in self.verdicts]
+
+    @property
+    def from_well(self) -> bool:
+        return self.measured.start.well is not None
+
+    @property
+    def summary(self) -> str:
+        """Three sentences: how long the chain takes, how high the barrier is, and which bound comes nearest."""
+        return summary(self)
 
     def _label(self, rung: str) -> str:
         """A rung's name in the legend."""
@@ -73,7 +92,8 @@ class Comparison(Result):
         return found | {"measured mean": self.measured.mean(), "measured median": self.measured.median()}
 
     def _derived(self) -> dict[str, Any]:
-        return {name.replace(" ", "_").replace("-", "_"): time for name, time in self.times.items()}
+        times = {name.replace(" ", "_").replace("-", "_"): time for name, time in self.times.items()}
+        return {"summary": self.summary} | times
 
     def _profiles_note(self) -> str:
         if not (barriers := self.barriers):
@@ -100,7 +120,9 @@ class Comparison(Result):
 
     def __str__(self) -> str:
         measured, times = self.measured, self.times
-        rows = [(row.bound, row.claim, row.verdict, row.reason) for row in self.rows] + [self.theory.annealed_row]
+        rows = [(row.bound, row.claim, row.verdict, row.reason) for row in self.rows]
+        if self.from_well:
+            rows.append(self.theory.annealed_row)
         if estimate := times.pop("profile estimate", None):
             mean = "unknown" if math.isnan(estimate.value) else f"mean ≈ {text.number(estimate.value)}"
             if math.isnan(estimate.value) and estimate.low:
@@ -110,14 +132,18 @@ class Comparison(Result):
             else:
                 source = "from exact flows" if estimate.low == estimate.high else f"95% interval {estimate.interval}"
             rows.append(("profile estimate", mean, "not a bound", f"{source}; it does not see traps within a level"))
+        start, *setting = measured.setting_rows()
+        because = [("because", self.start_reason)] if self.start_reason else []
         return text.sections(
             f"{measured.chain} on {measured.subject}",
-            text.table(measured.setting_rows()),
+            textwrap.fill(self.summary, text.LINE_WIDTH, break_on_hyphens=False),
+            text.table([start, *because, *setting]),
             text.table([("", "steps", "verdict", "why"), *rows]),
             text.table((name, str(time)) for name, time in times.items()),
             text.notes(
                 [
                     self.theory.potential_note,
+                    self.theory.other_well_note if self.from_well else "",
                     self._profiles_note(),
                     self._rare_note(),
                     str(self.theorem or ""),
@@ -129,7 +155,7 @@ class Comparison(Result):
     def _draw_potential(self, axes: "Axes") -> None:
         from mcmc_barriers.figures import panels
 
-        self.theory.draw_potential(axes)
+        self.theory.draw_potential(axes, self.from_well)
         if barriers := self.barriers:
             count = len(barriers.indices)
             errors = barriers.log_masses.std(axis=0, ddof=1) / math.sqrt(count) if count > 1 else barriers.stderr[0]

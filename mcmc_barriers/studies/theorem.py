@@ -10,7 +10,7 @@ from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Record
-from mcmc_barriers.studies.barriers import Barriers
+from mcmc_barriers.studies.barriers_result import Barriers
 from mcmc_barriers.theory.franz_parisi import FPBound
 
 
@@ -37,8 +37,11 @@ class TheoremCheck(Record):
         return f"{ratio}; its measured mean is {self.log_ratio}. {share}"
 
 
-def check_theorem(fp: FPBound, barriers: Barriers) -> TheoremCheck:
+def check_theorem(fp: FPBound, barriers: Barriers) -> TheoremCheck | None:
+    """None if the theorem does not cover the problem, or the profiles do not cover its sets."""
     ratios, errors = barriers.log_ratios.T
+    if not fp.covered or np.isnan(ratios).any():
+        return None
     count, held = len(ratios), np.array((ratios <= fp.log_barrier).sum())
     log_ratio = None
     if np.isfinite(ratios).all():

@@ -8,14 +8,19 @@ from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED
 from mcmc_barriers.measure.survival import Curve, HittingLaw
 from mcmc_barriers.results import text
-from mcmc_barriers.results.records import Record
-from mcmc_barriers.studies.barriers import Barriers
+from mcmc_barriers.results.records import Array, Record
+from mcmc_barriers.studies.barriers_result import Barriers
 from mcmc_barriers.theory.bound import Bound
 from mcmc_barriers.theory.instance_bounds import FluxBound, MassBound
+from mcmc_barriers.theory.proposal import ProposalBound
 
 HOLDS, VIOLATED, VACUOUS = "holds", "violated", "vacuous"
 DOES_NOT_APPLY, NOT_ENOUGH_DATA = "does not apply", "not enough data"
 _NO_WELL = NOT_EQUILIBRATED, "it is about runs from the Gibbs measure on the well"
+_CERTAIN = 1 - 1e-9
+"""A bound this close to 1 says nothing that rounding could not."""
+_PARTS = 64
+"""A search splits its range so many ways, since the proposal bound costs as much at one t as at many."""
 
 
 @dataclass(frozen=True)
@@ -26,85 +31,114 @@ class Verdict(Record):
     reason: str
 
 
+def _last_uncertain(bound: Bound, horizon: int) -> int:
+    """The last t up to the horizon at which the bound is under 1; zero if there is none."""
+    low, high = 0, horizon
+    while low < high:
+        trials = [low + (high - low) * part // _PARTS for part in range(_PARTS + 1)]
+        under = int((bound.cdf(trials[1:]) < _CERTAIN).sum())
+        low, high = trials[under], high if under == _PARTS else trials[under + 1] - 1
+    return low
+
+
+def _clearest_steps(bound: Bound, steps: Array) -> Array:
+    """If the band lies under the bound at any t where that is under 1, it does so at one of these.
+
+    The band is flat between hits while the bound rises, so it is clearest just before the next hit,
+    or just before the bound reaches 1. Following the same runs for longer therefore loses no such t.
+    """
+    horizon = int(steps[-1])
+    last = _last_uncertain(bound, horizon)
+    # The least median adds nothing to the verdict, but is the t that a reader expects in its reason.
+    median = int(np.exp(min(bound.log_median, np.log(max(last, 1)))))
+    return np.unique(np.minimum(np.append(steps[1:] - 1, [horizon, median]), last))
+
+
 def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str) -> tuple[str, str]:
     """A bound is violated only where the simultaneous band lies above it.
 
-    It holds only if, besides, the band lies below it at some t where it is under 1, and which is
-    no less than `soonest`, the length of the shortest path to the target.
+    It holds only if, besides, it is not vacuous, and the band lies below it at some t where it is
+    under 1, and which is no less than `soonest`, the length of the shortest path to the target.
     """
     steps, _, low, high = band
     limits = bound.cdf(steps)
     if (low > limits).any():
         at = int((low - limits).argmax())
         return VIOLATED, f"Pr(τ ≤ {steps[at]:,}) is at least {low[at]:.3g}, above the bound's {limits[at]:.3g}"
-    # The band is flat between hits while the bound rises, so it is clearest just before the next hit.
-    ends = np.append(steps[1:] - 1, steps[-1])
-    ends = np.append(ends, min(soonest, ends[-1]))
-    if 0 <= bound.log_median < np.log(max(ends[-1], 1)):
-        ends = np.append(ends, int(np.exp(bound.log_median)))
+    if bound.vacuous:
+        return VACUOUS, bound.reason
+    ends = _clearest_steps(bound, steps)
     limits, high = bound.cdf(ends), high[np.searchsorted(steps, ends, side="right") - 1]
-    if len(confirmed := np.flatnonzero((high <= limits) & (limits < 1) & (ends >= soonest))):
+    if len(confirmed := np.flatnonzero((high <= limits) & (limits < _CERTAIN) & (ends >= soonest))):
         at = confirmed[np.abs(limits[confirmed] - 0.5).argmin()]
-        return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {limits[at]:.2g}"
+        allowed = f"{limits[at]:.2g}" if limits[at] < 0.99 else "less than 1"
+        return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {allowed}"
+    if ends[-1] < soonest:
+        return (
+            NOT_ENOUGH_DATA,
+            f"no run contradicts it, but it says nothing of them past the shortest path, {soonest:,}",
+        )
     if (most := limits.max()) < high[0]:
         if most < 1e-290:
             return NOT_ENOUGH_DATA, f"no run contradicts it, but no number of {name} could confirm a chance this small"
         needed = text.number(float(f"{units * high[0] / most:.1g}"))
         return (
             NOT_ENOUGH_DATA,
-            f"no run contradicts it, but to confirm Pr(τ ≤ {steps[-1]:,}) ≤ {most:.2g} takes about {needed} {name}",
+            f"no run contradicts it, but to confirm Pr(τ ≤ {ends[-1]:,}) ≤ {most:.2g} takes about {needed} {name}",
         )
     return NOT_ENOUGH_DATA, f"the band is too wide to confirm it or to contradict it; more {name} would narrow it"
 
 
-def _soonest(measured: HittingTimes) -> int:
-    assert measured.start.well
-    assert measured.target is not None
-    model = measured.subject.model
-    return measured.chain.local.fewest_steps(
-        model, *model.levels.passage(measured.start.well.max_overlap, measured.target)
-    )
-
-
-def judge(bound: Bound, measured: HittingTimes) -> Verdict:
-    """For the bounds that are statements about drawn noise."""
+def judge(bound: Bound, measured: HittingTimes, soonest: int) -> Verdict:
+    """For the bounds that are statements about drawn noise. No path takes under `soonest` steps."""
     if not bound.covered:
         verdict, reason = DOES_NOT_APPLY, bound.reason
     elif not measured.start.equilibrated:
         verdict, reason = _NO_WELL
     elif measured.subject.data_digest:
         verdict, reason = DOES_NOT_APPLY, "it is about drawn Gaussian noise, not observed data"
-    elif not bound.applies or bound.vacuous:
-        verdict, reason = VACUOUS if bound.applies else DOES_NOT_APPLY, bound.reason
-    elif not measured.subject.averaged:
-        verdict, reason = (
-            DOES_NOT_APPLY,
-            "it is an average over the noise, which one instance may exceed; compare the model",
-        )
+    elif not bound.applies:
+        verdict, reason = DOES_NOT_APPLY, bound.reason
+    elif measured.subject.averaged:
+        verdict, reason = _against_band(bound, measured.cdf_curve(), soonest, measured.subject.instances, "instances")
+    elif bound.vacuous:
+        verdict, reason = VACUOUS, bound.reason
     else:
-        verdict, reason = _against_band(
-            bound, measured.cdf_curve(), _soonest(measured), measured.subject.instances, "instances"
-        )
+        verdict = DOES_NOT_APPLY
+        reason = "it is an average over the noise, which one instance may exceed; compare the model"
     return Verdict(bound.name, bound.claim, verdict, reason)
 
 
-def judge_barriers(barriers: Barriers | str, measured: HittingTimes) -> list[Verdict]:
-    """The mass and flux bounds hold on each instance, so they face the runs on the profiled instances."""
+def judge_proposals(bound: ProposalBound, measured: HittingTimes) -> Verdict:
+    """The proposal bound holds on each instance, and from any state of a well, in equilibrium or not."""
+    if not bound.covered:
+        return Verdict(bound.name, bound.claim, DOES_NOT_APPLY, bound.reason)
+    units, name = len(measured.steps), "instances" if measured.subject.averaged else "runs"
+    verdict, reason = _against_band(bound, measured.cdf_curve(), bound.fewest_steps, units, name)
+    if verdict == NOT_ENOUGH_DATA and not bound.chain.local.tries_single_levels(bound.model):
+        # From one level it is 0 and then 1, so there is no chance to confirm: only no run to come sooner.
+        verdict, reason = HOLDS, "for these moves it is the length of the shortest path"
+    return Verdict(bound.name, bound.claim, verdict, reason)
+
+
+def law_on_profiled(barriers: Barriers, measured: HittingTimes) -> HittingLaw:
+    """The runs on the profiled instances. Those instances are fixed, so each run is a unit."""
+    steps, censored = (
+        np.atleast_2d(values)[barriers.indices].reshape(-1, 1) for values in (measured.steps, measured.censored)
+    )
+    return HittingLaw(steps, censored, measured.max_steps)
+
+
+def judge_barriers(barriers: Barriers | str, measured: HittingTimes, soonest: int) -> list[Verdict]:
+    """The mass and flux bounds hold on each instance, so they face the runs on the profiled instances alone."""
     if isinstance(barriers, str):
         verdict = (NOT_ENOUGH_DATA, barriers) if measured.start.equilibrated else _NO_WELL
         verdict = (DOES_NOT_APPLY, barriers) if measured.chain.outside_bounds else verdict
         return [Verdict(kind.name, "unknown", *verdict) for kind in (MassBound, FluxBound)]
-    runs = [np.atleast_2d(values)[barriers.indices].reshape(-1, 1) for values in (measured.steps, measured.censored)]
-    band = HittingLaw(runs[0], runs[1], measured.max_steps).curve()
+    band = law_on_profiled(barriers, measured).curve()
+    runs = len(barriers.indices) * measured.steps.shape[-1]
+    scope = barriers.scope * measured.subject.averaged
     return [
-        Verdict(
-            bound.name,
-            bound.claim + barriers.scope * measured.subject.averaged,
-            *(
-                (VACUOUS, bound.reason)
-                if bound.vacuous
-                else _against_band(bound, band, _soonest(measured), len(runs[0]), "runs")
-            ),
-        )
+        Verdict(bound.name, bound.claim + scope, *_against_band(bound, band, soonest, runs, "runs"))
         for bound in (barriers.mass, barriers.flux)
     ]

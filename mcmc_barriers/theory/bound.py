@@ -1,7 +1,7 @@
 """What every bound on a hitting time has in common."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,9 @@ from mcmc_barriers.results.records import Array, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+LEAST_CHANCE = np.finfo(float).tiny
+"""A chance that underflows is rounded up to this, so that a bound stays one."""
 
 
 def require_times(t: ArrayLike) -> Array:
@@ -32,9 +35,9 @@ def outside_gaussian_bounds(model: Model, chain: Sampler) -> str:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Bound(Result):
-    """An upper bound on Pr(τ ≤ t) from the well.
+    """An upper bound on Pr(τ ≤ t).
 
-    `applies` says whether its hypotheses hold, `vacuous` whether it says nothing even so, and
+    `applies` says whether its hypotheses hold, `vacuous` whether it shows no barrier even so, and
     `reason` why.
     """
 
@@ -65,6 +68,16 @@ class Bound(Result):
         values = np.minimum(self._cdf(log_times.ravel()) if self.applies else np.ones(log_times.size), 1)
         values = values.reshape(log_times.shape)
         return values if values.ndim else float(values)
+
+    def beside(self, proposal: "Bound") -> Self:
+        """This bound, marked vacuous if its least median is no greater than that of the proposal bound."""
+        if self.vacuous or not self.applies or self.log_median > proposal.log_median:
+            return self
+        if self.log_median < 0:
+            return replace(self, vacuous=True, reason="it passes 1/2 within one step, so it shows no barrier")
+        steps = text.from_log(proposal.log_median)
+        reason = f"it shows no barrier: the proposals alone put the median at {steps} or more"
+        return replace(self, vacuous=True, reason=reason)
 
     @property
     def status(self) -> str:

@@ -197,3 +197,16 @@ def fp_bound(
         delta_local=delta_local, overlap_local=overlap_local,
         applies=overlap_local and top in (None, index), vacuous=log_steps <= 0 or delta == 1, reason=reason,
     )  # fmt: skip
+
+
+def promising_wells(model: Model, chain: Sampler, target: float) -> list[float]:
+    """Below the target, the well at which `log_steps` is largest, and the highest one."""
+    assert isinstance(model, GaussianModel)
+    problem = _Problem(model, chain.local)
+    wells = model.levels.first_reaching(target) - model.levels.by_size[2]
+    degrees = problem.candidates(None)
+    best = problem.best(degrees[threshold_index(model.levels, degrees) < wells], None, local=True)
+    if best is None:
+        return []
+    tops = sorted({int(threshold_index(model.levels, best[0])), wells - 1})
+    return [float(problem.sizes[top]) for top in tops]

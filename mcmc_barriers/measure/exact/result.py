@@ -22,6 +22,7 @@ from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.levels import log_sum, log_sums
+from mcmc_barriers.models.proposals import log_cut_flows
 from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Array, Record, array
 from mcmc_barriers.theory.bound import require_times
@@ -135,12 +136,17 @@ class Exact(ByLevel):
         return self._transitions
 
     @cached_property
-    def log_flows(self) -> Array:
-        """The log of the stationary flow, in one step, up across each cut between levels."""
-        self._levels("log_flows")
+    def log_pair_flows(self) -> Array:
+        """The log of the stationary flow, in one step, from each level (row) to those 1, 2, ... above it (columns)."""
+        self._levels("a flow")
         self.chain.require_finite("for stationary flows")
         self._require_moves(MOST_MOVES_FOR_FLOWS, "flows")
-        return self._transitions.log_flows()
+        return self._transitions.log_pair_flows()
+
+    @property
+    def log_flows(self) -> Array:
+        """The log of the stationary flow, in one step, up across each cut between levels."""
+        return log_cut_flows(self.log_pair_flows)
 
     @property
     def log_conductance(self) -> Array:

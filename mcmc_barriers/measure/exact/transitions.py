@@ -9,7 +9,8 @@ from scipy.special import log_softmax
 from chains.enumeration import Enumeration
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain
-from mcmc_barriers.models.levels import log_sum, log_sums
+from mcmc_barriers.models.levels import log_sum
+from mcmc_barriers.models.proposals import add_pair_flows
 from mcmc_barriers.results.records import Array
 
 MOST_MOVES = 2**26
@@ -105,14 +106,14 @@ class Transitions:
         starts = np.arange(count + 1, dtype=np.int32) * width
         return sparse.csr_array((values.ravel(), self.neighbours.ravel(), starts), (count, count))
 
-    def log_flows(self) -> Array:
-        """The log of the stationary flow up across each cut between levels."""
-        flows = np.full(len(self._model.levels), -np.inf)
+    def log_pair_flows(self) -> Array:
+        """The log of the stationary flow from each level to each of those that one move can reach above it."""
+        flows = np.full((len(self._model.levels), self._chain.reach(self._model)), -np.inf)
         for block in self._blocks():
-            (targets, log_rates), own = self._moves(block), slice(block.start, block.stop)
+            targets, log_rates = self._moves(block)
+            own = slice(block.start, block.stop)
             climbs = self.levels[targets] - self.levels[own, None]
-            for height in range(climbs.max()):
-                rows, columns = np.nonzero(climbs > height)
-                terms = self.log_gibbs[own][rows] + log_rates[rows, columns]
-                flows = np.logaddexp(flows, log_sums(self.levels[own][rows] + height, terms, len(flows)))
-        return flows[:-1]
+            rows, columns = np.nonzero(climbs > 0)
+            log_flows = self.log_gibbs[own][rows] + log_rates[rows, columns]
+            add_pair_flows(flows, self.levels[own][rows], climbs[rows, columns], log_flows)
+        return flows

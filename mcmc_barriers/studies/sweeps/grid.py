@@ -15,6 +15,7 @@ from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.instances import Instance, ObservedInstance
 from mcmc_barriers.results.records import PathName
 from mcmc_barriers.studies import naming
+from mcmc_barriers.studies.comparison_start import choose_start
 from mcmc_barriers.studies.sweeps.measurements import ALIASES, MEASUREMENTS, STARTS, Measurement
 from mcmc_barriers.studies.sweeps.schema import read_study
 
@@ -29,6 +30,16 @@ def _digest(*parts: Any) -> str:
 
 def _seed(*parts: Any) -> int:
     return int(_digest(*parts)[:13], 16)
+
+
+def _name_compared_start(options: dict[str, Any]) -> None:
+    """A start that is left open stays out of the options, so that `compare` chooses it."""
+    if "start" in options:
+        names = {name: name for name in ("well", "uniform", "planted")}
+        options["start"] = naming.lookup("start", options["start"], names)
+    if "start_overlap" in options:
+        options["start"] = naming.build_start(options.get("start"), options.get("well"), options.pop("start_overlap"))
+    choose_start(*(options.get(key) for key in ("start", "well", "D", "eps")))
 
 
 class Point(NamedTuple):
@@ -151,7 +162,9 @@ class Grid:
         sizes, moves, options = ({key: values[key] for key in table} for table in self._tables)
         (model, observed, draws, details), measurement = self._subject(tuple(sizes.items())), self.measurement
         chain = naming.build_chain(model, **moves) if measurement.has_chain else None
-        if "start" in measurement.takes:
+        if measurement.name == "compare":
+            _name_compared_start(options)
+        elif "start" in measurement.takes:
             start = options.pop("start", None)
             if start is not None:
                 start = naming.lookup("start", start, {"uniform": "uniform", "planted": "planted"})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,19 +150,42 @@ def _solved(solved: Any) -> Figures:
     return figures | ({"energy": solved.mean_energy, "log_partition": solved.log_partition} if solved.sums else {})
 
 
+def _least_median(bound: Any) -> float:
+    return bound.log_median if bound.applies else math.nan
+
+
 def _predicted(theory: Any) -> Figures:
     return {
         "log_annealed_time": theory.log_annealed_time,
         "annealed_barrier": theory.barrier,
         "fp_log_steps": theory.fp.log_steps if theory.fp.applies else math.nan,
-        "symmetry_log_median": theory.symmetry.log_median if theory.symmetry.applies else math.nan,
+        "symmetry_log_median": _least_median(theory.symmetry),
+        "fp_log_median": _least_median(theory.fp),
+        "proposal_log_median": _least_median(theory.proposal),
+        "uniform_start_log_median": _least_median(theory.uniform_start),
+        "uniform_proposal_log_median": _least_median(theory.uniform_proposal),
     }
 
 
 def _compared(report: Any) -> Figures:
     measured, violated = report.measured, list(report.verdicts.values()).count(VIOLATED)
-    times = {"median": measured.median(), "mean": measured.mean(), "violated": violated}
-    return times | _predicted(report.theory) | {_NOT_EQUILIBRATED: not measured.start.equilibrated}
+    times = {"median": measured.median(), "mean": measured.mean()}
+    if report.start_reason and not report.from_well:
+        # The other points of the sweep may start in their wells.
+        times = {name: _noted(time, "from a uniform start, for want of a well") for name, time in times.items()}
+    rare = report.rare.log_interval() if report.rare else Estimate(math.nan, -math.inf, math.inf)
+    return (
+        times
+        | {"violated": violated}
+        | _predicted(report.theory)
+        | {"log_rare_mean": rare, "from_well": float(report.from_well)}
+        | {"from_uniform": float(measured.start.description == "uniform")}
+        | {_NOT_EQUILIBRATED: not measured.start.equilibrated}
+    )
+
+
+def _noted(estimate: Estimate, note: str) -> Estimate:
+    return replace(estimate, note="; ".join(filter(None, (estimate.note, note))))
 
 
 def _found(found: Any) -> Figures:
@@ -189,7 +213,9 @@ MEASUREMENTS = {
             "rare_hitting_time", rare_hitting_time, lambda rare: {"log_mean": rare.log_interval()}, ("target",),
             ("accuracy", "budget", *STARTS),
         ),
-        Measurement("compare", compare, _compared, ("target",), ("well", "chains", "max_steps", "budget"), "all"),
+        Measurement(
+            "compare", compare, _compared, ("target",), ("D", "eps", "chains", "max_steps", "budget", *STARTS), "all"
+        ),
         Measurement("search", search, _found, (), ("budget",), has_chain=False),
         Measurement(
             "mmse", mmse, lambda one: {"_error": float(one.errors[0])}, (), ("budget",), "one", False, _pooled_errors

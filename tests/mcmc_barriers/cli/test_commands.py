@@ -135,7 +135,7 @@ def test_files_are_kept_unless_asked_and_checked_before_the_work(run, tmp_path):
         ("compare sparse-pca --n 5 --snr 1 --beta 1 --target 1", "needs --k"),
         (f"compare {PROBLEM}", "--target"),
         (f"compare {PROBLEM} --target 1 --beta nan", "beta"),
-        (f"compare {PROBLEM} --target 1 --beta inf", "beta must be finite"),
+        (f"compare {PROBLEM} --target 1 --start well --beta inf", "beta must be finite"),
         (f"hit {PROBLEM} --target 1 --start planted --well 0.1", "only one of"),
         (f"sample {PROBLEM} --steps 1.5", "not a whole number"),
         (f"sample {PROBLEM} --steps nan", "not a whole number"),

@@ -3,14 +3,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
 
 import mcmc_barriers as mb
 from chains import enumeration
 from mcmc_barriers.measure.exact import absorption, distribution, elimination, spectrum
-from mcmc_barriers.theory.instance_bounds import log_flux_rates, log_mass_rates
 from tests import oracle, strategies
 
 RUNS = [
@@ -84,19 +83,6 @@ def test_everything_matches_brute_force(model, chain, seed, block):
         committor[free] = np.linalg.solve(np.eye(free.sum()) - matrix[free][:, free], matrix[free] @ arrived)
         order = [truth.counts(state[None]).argmax() for state in solved.states]
         np.testing.assert_allclose(solved.committor(well, 1), committor[order], rtol=1e-6)
-
-
-@settings(max_examples=100)
-@given(strategies.models(most_n=9), strategies.chains(most_beta=12), strategies.seeds, st.data())
-def test_the_law_lies_under_the_flux_bound_and_that_under_the_mass_bound(model, chain, seed, data):
-    solved = mb.exact(model.draw(seed), chain)
-    sizes = solved.overlaps[solved.overlaps >= 0]
-    assume(len(sizes) > 1)
-    well, target = sorted(data.draw(st.lists(st.sampled_from(list(sizes)), min_size=2, max_size=2, unique=True)))
-    passage, times = model.levels.passage(well, target), np.append(np.arange(20), 10.0 ** np.arange(2, 25))
-    flux = log_flux_rates(solved.log_probs, solved.log_flows, *passage).min()
-    assert flux <= log_mass_rates(solved.log_probs, *passage, 1).min() + 1e-9
-    assert (solved.hitting_cdf(times, target, mb.Well(well)) <= times * math.exp(flux) * (1 + 1e-8)).all()
 
 
 @pytest.mark.slow

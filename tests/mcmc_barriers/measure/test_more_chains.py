@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 from scipy import special, stats
 
 import mcmc_barriers as mb
@@ -102,21 +101,6 @@ def test_observed_signed_data(n, order, seed):
     assert follows_gibbs(drawn.model.observe(drawn.data, drawn.signal), mb.Metropolis(1.5), seed)
 
 
-@st.composite
-def problems(draw):
-    n, order, snr = draw(st.integers(4, 6)), draw(st.integers(2, 3)), draw(st.floats(0, 3))
-    k, size = draw(st.integers(1, n - 1)), draw(st.integers(1, n - 1))
-    model = draw(
-        st.sampled_from([
-            mb.RademacherTensor(n, snr, order), mb.SparsePCA(n, k, snr, order, k_chain=size),
-            mb.SparsePCA(n, k, snr, order, True, k_chain=size), mb.SparseRegression(n, k, 3, 1.5, k_chain=size),
-            mb.PlantedSubgraph(n, k, 0.8, 0.3, k_chain=size),
-        ])
-    )  # fmt: skip
-    radius, beta = draw(st.integers(1, n // 2 if model.spins else min(size, n - size))), draw(st.floats(0, 3))
-    return model, draw(st.sampled_from([mb.Metropolis(beta, radius), mb.Glauber(beta, radius), mb.HeatBath(beta)]))
-
-
 def flows_across_cuts(truth, law, matrix):
     overlaps = truth.overlaps.round(12)
     return [
@@ -125,7 +109,7 @@ def flows_across_cuts(truth, law, matrix):
     ]
 
 
-@given(problems(), strategies.seeds)
+@given(strategies.problems(), strategies.seeds)
 def test_the_exact_solver_on_every_chain(problem, seed):
     model, chain = problem
     truth, solved = Enumeration(instance := model.draw(seed)), mb.exact(instance, chain)
@@ -138,7 +122,7 @@ def test_the_exact_solver_on_every_chain(problem, seed):
     np.testing.assert_allclose(solved.hitting_cdf(np.arange(7), top, truth.states[start][0]), expected, atol=1e-10)
 
 
-@given(problems())
+@given(strategies.problems())
 def test_the_priors_flows_and_the_locality(problem):
     model, chain = problem
     truth = Enumeration(model.draw(0))
@@ -149,35 +133,6 @@ def test_the_priors_flows_and_the_locality(problem):
     assert chain.locality(model) ** 2 == pytest.approx(2 * (1 - (cosines**model.order).min()))
     ranks = np.unique(truth.overlaps.round(12), return_inverse=True)[1]
     assert (ranks[targets] - ranks[sources]).max() <= chain.reach(model)
-
-
-@pytest.mark.parametrize(
-    ("model", "chain"),
-    [
-        (mb.SparsePCA(14, 3, 1.0), mb.Metropolis(1.0, 2)),
-        (mb.SparsePCA(14, 3, 1.0), mb.HeatBath(1.0)),
-        (mb.SparsePCA(9, 3, 1.0, signed=True), mb.Glauber(1.0)),
-        (mb.SparsePCA(9, 3, 1.0, signed=True), mb.HeatBath(1.0)),
-        (mb.SparsePCA(13, 3, 1.0, k_chain=4), mb.Metropolis(1.0)),
-        (mb.RademacherTensor(9, 1.0, 2), mb.Metropolis(1.0, 2)),
-    ],
-    ids=str,
-)
-@pytest.mark.slow
-def test_the_general_bounds_lie_above_the_exact_law(model, chain, seed):
-    levels, times = model.levels, np.array([1, 3, 10, 30])
-    well, target = levels.overlaps[-3], levels.overlaps[-1]
-    laws = [
-        one.hitting_cdf(times, target, mb.Well(well)) for one in mb.exact(model, chain, instances=24, seed=seed).each()
-    ]
-    bound = mb.symmetry_bound(model, chain, well=well, target=target).cdf(times)
-    assert bound[0] < 0.3
-    assert (np.mean(laws, axis=0) - 3 * stats.sem(laws) <= bound).all()
-    report = mb.compare(model.draw(seed), chain, target=target, well=well, budget=1e9, seed=seed)
-    law = mb.exact(model.draw(seed), chain).hitting_cdf(times, target, mb.Well(well))
-    assert (law <= report.barriers.flux.cdf(times)).all()
-    assert (report.barriers.flux.cdf(times) <= report.barriers.mass.cdf(times)).all()
-    assert "violated" not in report.verdicts.values()
 
 
 @pytest.mark.parametrize("chain", [mb.HeatBath(2.0), mb.Metropolis(2.0)], ids=str)

@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import math
 
 import matplotlib.pyplot as plt
@@ -7,6 +8,8 @@ import pytest
 from scipy import stats
 
 import mcmc_barriers as mb
+from mcmc_barriers.cli.commands import cli
+from mcmc_barriers.studies.barriers_result import Profile, summarise
 from mcmc_barriers.studies.verdicts import judge, judge_barriers
 from tests import oracle
 
@@ -17,18 +20,112 @@ SMALL, CHAIN = mb.SparsePCA(60, 6, 8.0), mb.Metropolis(2.0)
 @pytest.mark.slow
 def test_the_example(seed):
     report = mb.compare(EXAMPLE, mb.Metropolis(beta=3.0), target=0.5, seed=seed)
-    assert list(report.verdicts.values()) == ["vacuous", "holds", "holds", "holds"]
-    assert report.barriers.flux.log_median > report.barriers.mass.log_median + 3
+    assert list(report.verdicts.values()) == ["vacuous", "holds", "vacuous", "holds", "holds"]
+    assert min(report.barriers.flux.log_median, report.theory.symmetry.log_median) > math.log(20_000)
     assert report.theorem.held.high >= report.theorem.promised
     assert 45_000 < report.measured.median().value < 90_000
     assert "level 12" in str(report)
 
 
 def test_the_example_in_the_frozen_phase(seed):
-    report = mb.compare(EXAMPLE, mb.Metropolis(beta=30.0), target=0.5, budget=2e9, seed=seed)
-    assert set(report.verdicts.values()) == {"start not equilibrated"}
+    report = mb.compare(EXAMPLE, mb.Metropolis(beta=30.0), target=0.5, start="well", budget=2e9, seed=seed)
+    assert [row.verdict for row in report.rows[:4]] == ["start not equilibrated"] * 4
     assert "start not equilibrated" in report.measured.median().note
     assert not report.measured.censored.all()
+
+
+@pytest.mark.parametrize(("beta", "why"), [(30.0, "did not mix"), (math.inf, "infinite β")])
+def test_a_well_that_cannot_be_drawn_gives_way_to_the_uniform_start(beta, why, seed):
+    report = mb.compare(EXAMPLE, mb.Metropolis(beta), target=0.5, instances=8, budget=5e8, seed=seed)
+    assert report.measured.start.description == "uniform"
+    assert list(report.verdicts) == [bound.name for bound in report.bounds] == ["uniform-start bound", "proposal bound"]
+    assert report.verdicts["uniform-start bound"] == "vacuous"
+    assert why in report.start_reason
+    assert "From a uniform start (the well could not be drawn)" in str(report).splitlines()[2]
+    assert "not equilibrated" not in str(report)
+    assert "annealed estimate" not in [label.get_text() for label in report.plot().axes[3].get_yticklabels()]
+    plt.close()
+
+
+def test_the_uniform_start_bound_holds_and_a_false_one_is_violated(seed):
+    options = {"target": 0.75, "start": "uniform", "instances": 100, "max_steps": 10**6, "seed": seed}
+    report = mb.compare(mb.SparseSupport(30, 4, 1.0), mb.Metropolis(0.3), **options)
+    assert report.verdicts == {"uniform-start bound": "holds", "proposal bound": "holds"}
+    assert "The uniform-start bound comes nearest" in report.summary
+    assert f"within {report.measured.median().value:,.0f} steps" in report.summary
+    true = report.theory.uniform_start
+    assert judge(dataclasses.replace(true, log_rates=true.log_rates - 4), report.measured, 1).verdict == "violated"
+
+
+def test_other_starts_get_the_proposal_bound_from_their_own_level():
+    instance = SMALL.draw(0)
+    state = instance.signal.copy()
+    state[np.flatnonzero(instance.signal)[:4]], state[np.flatnonzero(instance.signal == 0)[:4]] = 0, 1
+    for start in state, mb.AtOverlap(1 / 9):
+        report = mb.compare(instance, CHAIN, target=0.6, start=start, chains=50, max_steps=10**9, seed=0)
+        assert report.verdicts == {"proposal bound": "holds"}
+        assert report.proposal.start_level == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"start": "uniform", "well": 0.1}, "well is about a start in the well"),
+        ({"start": "uniform", "D": 5}, "D is about a start in the well"),
+        ({"start": mb.Well(0.1), "well": 0.1}, "only one of well and start"),
+        ({"start": "cold"}, "start must be 'well', 'uniform'"),
+        ({"eps": 0.7}, "eps must lie"),
+    ],
+)
+def test_bad_input_names_its_cause(options, message):
+    with pytest.raises(ValueError, match=message):
+        mb.compare(SMALL, CHAIN, target=0.6, **options)
+
+
+def test_a_given_degree_sets_the_well():
+    report = mb.compare(SMALL.draw(0), CHAIN, target=1, D=6, eps=0.3, chains=8, max_steps=10**9, budget=1e7, seed=0)
+    assert (report.theory.fp.D, report.theory.fp.eps) == (6, 0.3)
+    assert report.measured.start.well == mb.Well(mb.overlap_threshold(SMALL, 6))
+
+
+def test_following_the_runs_for_longer_never_weakens_a_verdict(seed):
+    model, chain = mb.RademacherTensor(40, 2.0), mb.Glauber(1.0)
+    theory = mb.bounds(model, chain, target=1, well=mb.fp_bound(model, chain).delta)
+    # With so few instances the band is above 1/2, so a bound is confirmed only just before it reaches 1.
+    short = mb.hitting_times(model, chain, target=1, instances=6, chains=1, max_steps=10, seed=seed)
+    for bound in theory.fp, theory.symmetry:
+        horizons = np.geomspace(10, 1e18, 40).astype(int)
+        longer = [dataclasses.replace(short, max_steps=int(steps), steps=0 * short.steps + steps) for steps in horizons]
+        held = [judge(bound, measured, 1).verdict == "holds" for measured in longer]
+        assert held == sorted(held)
+        assert (held[0], held[-1]) == (False, True)
+
+
+def test_a_profile_needs_only_the_levels_from_the_well_to_the_target():
+    instance, chain = mb.RademacherTensor(11, 3.0).draw(0), mb.Metropolis(1.0)
+    theory, solved = mb.bounds(instance.model, chain, target=0.5, well=0.1), mb.exact(instance, chain)
+    well, first = instance.model.levels.passage(0.1, 0.5)
+    masses, flows = solved.log_probs[None].copy(), solved.log_pair_flows[None]
+    whole = summarise(theory, [Profile(masses.copy(), flows, 0.0)])
+    masses[:, : well[0]] = np.nan
+    part = summarise(theory, [Profile(masses[:, : first + 1] + 7, flows[:, :first] + 7, 0.0)])
+    unmeasured = summarise(theory, [Profile(masses[:, : first + 1], flows[:, :0], 0.0)])
+    times = np.array([1, 3, 10, 30])
+    assert first + 1 < len(solved.log_probs)
+    np.testing.assert_allclose(part.flux.cdf(times), whole.flux.cdf(times))
+    np.testing.assert_allclose(part.mass.cdf(times), whole.mass.cdf(times))
+    assert whole.mass.log_median < unmeasured.flux.log_median < whole.flux.log_median
+
+
+def test_bounds_from_the_first_instances_face_only_the_runs_on_those(seed):
+    report = mb.compare(SMALL, CHAIN, target=0.6, instances=100, max_steps=10**9, budget=2e8, seed=seed)
+    count = len(report.barriers.indices)
+    assert 0 < count < 20
+    steps = report.measured.steps.copy()
+    steps[count:] = 1
+    hasty = dataclasses.replace(report.measured, steps=steps)
+    assert judge_barriers(report.barriers, hasty, 1) == judge_barriers(report.barriers, report.measured, 1)
+    assert judge(report.theory.symmetry, hasty, 1).verdict == "violated"
 
 
 def test_bounds_on_drawn_noise_get_no_verdict_from_one_instance():
@@ -57,10 +154,10 @@ def test_a_false_bound_is_violated(seed):
     report = mb.compare(SMALL, CHAIN, target=0.6, instances=100, budget=1e9, seed=seed)
     true = report.theory.symmetry
     false = dataclasses.replace(true, log_rates=true.log_rates - np.log(100))
-    assert [judge(bound, report.measured).verdict for bound in (true, false)] == ["holds", "violated"]
+    assert [judge(bound, report.measured, 1).verdict for bound in (true, false)] == ["holds", "violated"]
     flux = report.barriers.flux
     false = dataclasses.replace(report.barriers, flux=dataclasses.replace(flux, log_rates=flux.log_rates - np.log(100)))
-    assert [row.verdict for row in judge_barriers(false, report.measured)] == ["holds", "violated"]
+    assert [row.verdict for row in judge_barriers(false, report.measured, 1)] == ["vacuous", "violated"]
 
 
 @pytest.mark.parametrize(
@@ -87,11 +184,11 @@ def test_the_ladder_on_one_instance_against_enumeration(budget, seed):
             (levels + 13) // 2,
             (levels[flipped] > levels) * gibbs * gibbs[flipped] / (gibbs + gibbs[flipped]) / 13,
         )
-    expected = [min(gibbs[levels == level].sum() for level in (9, 11, 13)), flows[10:13].min()]
+    expected = [min(gibbs[levels == level].sum() for level in (9, 11, 13)), 1 / (1 / flows[10:13]).sum()]
     assert barriers.exact == (budget is None)
     for bound, rate in zip((barriers.mass, barriers.flux), expected, strict=True):
         assert bound.log_rates[0] == pytest.approx(np.log(rate / well), abs=1e-9 + 5 * bound.stderr[0])
-        assert report.verdicts[bound.name] == "holds"
+    assert (report.verdicts["mass bound"], report.verdicts["flux bound"]) == ("vacuous", "holds")
     fp = report.theory.fp
     ratio = gibbs[(truth.overlaps > fp.delta + 1e-9) & (truth.overlaps <= (1 + fp.eps) * fp.delta)].sum()
     assert (report.theorem.log_ratio is None) == (ratio == 0)
@@ -129,3 +226,16 @@ def test_a_profile_estimate_past_the_range_of_a_float_is_a_lower_limit():
     assert 1e290 < estimate.low < estimate.high == math.inf
     assert "past the range of a float" in " ".join(str(report).split())
     report.plot()
+
+
+def test_the_command_and_a_sweep_pass_on_the_start(tmp_path, capsys):
+    line = "compare sparse-pca --n 30 --k 4 --snr 5 --beta 1.5 --target 1 --instances 5 --max-steps 1e9 --budget 1e6"
+    for options, start in ("--start uniform", "uniform"), ("--start-overlap 0.25", "uniform at"), ("--D 5", "well"):
+        cli([*line.split(), *options.split(), "--json"], standalone_mode=False)
+        assert json.loads(capsys.readouterr().out)["measured"]["start"]["description"].startswith(start)
+    study = {"measurement": "compare", "instances": 5, "model": {"name": "sparse-pca", "n": 30, "k": 4, "snr": 5}}
+    options = {"target": 1, "max_steps": 10**5, "budget": 1e6}
+    given = mb.sweep(study | {"chain": {"beta": 1.5}, "options": options | {"start": ["well", "uniform"]}}, tmp_path)
+    left_open = mb.sweep(study | {"chain": {"beta": [1.5, math.inf]}, "options": options}, tmp_path)
+    assert given.dataset["from_well"].values.tolist() == left_open.dataset["from_well"].values.tolist() == [1, 0]
+    assert "from a uniform start" in left_open.dataset["note"].values[1]

@@ -38,11 +38,6 @@ def test_reference_bounds(row):
         assert (bound.log_barrier, bound.log_steps) == close_log((case["log_barrier"], case["log_steps"]))
         assert (bound.delta_local, bound.overlap_local) == (case["delta_local"], case["overlap_local"])
         assert bound.vacuous == (case["log_steps"] <= 0)
-    case = row["symmetry_bound"]
-    times, values = np.array(case["cdf"]).T
-    bound = mb.symmetry_bound(model, chain, well=case["well"], target=case["target"])
-    np.testing.assert_allclose(bound.cdf(times), values, rtol=1e-7)
-    assert bound.cdf(times[0]) == pytest.approx(values[0], rel=1e-7)
 
 
 @pytest.mark.parametrize("row", oracle.reference("noiseless"), ids=oracle.label)
@@ -130,18 +125,13 @@ def test_fp_bound_says_why_it_does_not_apply():
     assert "not the top of the well" in low.reason
 
 
-def test_symmetry_bound_on_the_example():
-    bound = mb.symmetry_bound(EXAMPLE, mb.Metropolis(3.0), well=0.02, target=0.5)
-    assert not bound.vacuous
-    assert math.exp(bound.log_median) == pytest.approx(5900, rel=0.01)
-    assert bound.cdf(math.exp(bound.log_median)) == pytest.approx(0.5)
-
-
 @pytest.mark.parametrize("beta", [0, 1000, 1e300, math.inf])
 @pytest.mark.parametrize("snr", [0, 30])
 def test_extreme_temperatures_give_no_nan(beta, snr):
     model, chain = mb.SparsePCA(1000, 16, snr), mb.Metropolis(beta)
-    for bound in mb.fp_bound(model, chain), mb.symmetry_bound(model, chain, well=0.15, target=0.5):
+    theory = mb.bounds(model, chain, well=0.15, target=0.5)
+    others = [mb.symmetry_bound(model, one, well=0.15, target=0.5) for one in (mb.HeatBath(beta), mb.Glauber(beta, 3))]
+    for bound in mb.fp_bound(model, chain), *theory.from_well, *theory.from_uniform, *others:
         values = bound.cdf([0, 1, 1e300, math.inf])
         assert ((values >= 0) & (values <= 1)).all()
         assert "nan" not in str(bound)

@@ -1,0 +1,37 @@
+"""What can still be learnt of a hitting time where its runs were censored."""
+
+import numpy as np
+
+from mcmc_barriers.arguments import MOST_FINITE_BETA
+from mcmc_barriers.measure.hitting_result import HittingTimes
+from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS
+from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
+from mcmc_barriers.measure.rare.result import RareHittingTime
+from mcmc_barriers.measure.starts import StartLike
+from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.dynamics import Chain
+from mcmc_barriers.models.instances import Instance
+
+
+def rare_mean(
+    subject: Model | Instance,
+    measured: HittingTimes,
+    start: StartLike,
+    most_instances: int,
+    budget: float,
+    workers: int | None,
+    progress: bool | None,
+) -> RareHittingTime | None:
+    """A rare-event estimate on the first of the same instances. None if no run needs one, or none can be made."""
+    chain, target = measured.chain, measured.target
+    if target is None or not measured.censored.any() or not measured.start.equilibrated:
+        return None
+    if not isinstance(chain, Chain) or chain.beta > MOST_FINITE_BETA:
+        return None
+    if np.ndim(np.asarray(start, object)) > 1 or measured.subject.model.levels.first_reaching(target) >= MOST_LEVELS:
+        return None
+    instances = min(most_instances, measured.subject.instances) if measured.subject.averaged else None
+    return rare_hitting_time(
+        subject, chain, target=target, start=start, instances=instances, budget=budget, seed=measured.seed,
+        workers=workers, progress=progress,
+    )  # fmt: skip

@@ -1,0 +1,82 @@
+"""The sentences that open a comparison: how long the chain takes, how high the barrier is, which bound is nearest."""
+
+import math
+from typing import TYPE_CHECKING
+
+from mcmc_barriers.results import text
+from mcmc_barriers.studies.verdicts import HOLDS, NOT_ENOUGH_DATA, VIOLATED, law_on_profiled
+from mcmc_barriers.theory.instance_bounds import RateBound
+from mcmc_barriers.theory.proposal import ProposalBound
+
+if TYPE_CHECKING:
+    from mcmc_barriers.studies.comparison_result import Comparison
+
+_NO_BARRIER = 1e-9
+
+
+def _start(report: "Comparison") -> str:
+    start = report.measured.start
+    if not start.equilibrated:
+        return "From a start that is not in equilibrium"
+    if start.well:
+        return "From the well"
+    if start.description == "uniform":
+        return "From a uniform start" + " (the well could not be drawn)" * bool(report.start_reason)
+    return "From the given start"
+
+
+def _how_long(report: "Comparison") -> str:
+    measured, times = report.measured, report.times
+    levels = report.theory.model.levels
+    goal = f"overlap {levels.overlaps[levels.first_reaching(report.theory.target)]:.3g}"
+    median = measured.median()
+    if not math.isnan(median.value):
+        steps = f"{text.number(median.value)} steps (95% interval {median.interval})"
+        return f"{_start(report)}, half of the runs reach {goal} within {steps}."
+    arrived = f"{(~measured.censored).sum():,} of {measured.censored.size:,} runs"
+    sentence = f"{_start(report)}, {arrived} reached {goal} within {measured.max_steps:,} steps"
+    for name in "exact mean", "rare-event mean":
+        if name in times and not math.isnan(times[name].value):
+            return f"{sentence}; the {name} time is {times[name]}."
+    return f"{sentence}."
+
+
+def _how_high(report: "Comparison") -> str:
+    theory = report.theory
+    annealed = f"{theory.barrier:.3g} nats" if theory.barrier > _NO_BARRIER else "none"
+    if report.barriers:
+        height = report.barriers.height(theory.target, report.measured.subject.averaged)
+        interval = f" (95% interval {height.interval})" * (height.low != height.high)
+        beside = f"; with the noise averaged out it is {annealed}" * (not math.isnan(theory.barrier))
+        if height.value < _NO_BARRIER:
+            return f"The measured free energy has no barrier on the way{beside}."
+        return f"The free-energy barrier on the way is {height.value:.3g} nats high{interval}{beside}."
+    if math.isnan(theory.barrier):
+        return "The barrier on the way was not measured, and this model has no formula for it here."
+    if theory.barrier < _NO_BARRIER:
+        return "With the noise averaged out there is no barrier on the way, which leaves out the noise's own traps."
+    return f"With the noise averaged out, the free-energy barrier on the way is {annealed} high."
+
+
+def _nearest(report: "Comparison") -> str:
+    verdicts, measured = report.verdicts, report.measured
+    if violated := [name for name, verdict in verdicts.items() if verdict == VIOLATED]:
+        return f"The runs contradict the {' and the '.join(violated)}, which points to a bug."
+    usable = [bound for bound in report.bounds if verdicts[bound.name] in (HOLDS, NOT_ENOUGH_DATA)]
+    nearest = max(usable, key=lambda bound: bound.log_median, default=None)
+    if nearest is None or nearest.log_median < 0:
+        return "No bound limits the median here."
+    least, median, scope = text.from_log(nearest.log_median), measured.median().value, ""
+    if isinstance(nearest, ProposalBound):
+        return f"No bound shows a barrier: the proposals alone put the median at {least} steps or more."
+    if isinstance(nearest, RateBound) and report.barriers and measured.subject.averaged:
+        median = law_on_profiled(report.barriers, measured).quantile(0.5).value
+        scope = f"on {len(report.barriers.indices):,} of the instances "
+    sentence = f"The {nearest.name} comes nearest: {scope}it puts the median at {least} steps or more"
+    if not median > 0:
+        return f"{sentence}."
+    return f"{sentence}, against {text.number(median)} measured{' there' * bool(scope)}."
+
+
+def summary(report: "Comparison") -> str:
+    return " ".join([_how_long(report), _how_high(report), _nearest(report)])
