@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
-from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, VERMILION
+from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, VERMILION, label_powers_of_ten
 
 _LOG_10 = math.log(10)
 
@@ -69,8 +69,7 @@ def draw(axes: Axes, report: Any) -> None:
                 )
     axes.set_yticks(range(len(names)), names)
     axes.set(xlim=(0, right), ylim=(len(names) - 0.5, -0.5), xlabel="steps (bars: least median; diamonds: mean)")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda power, _: f"$10^{{{power:.0f}}}$"))
+    label_powers_of_ten(axes.xaxis)
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)
 

@@ -6,7 +6,11 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from mcmc_barriers.results.records import Array
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
@@ -39,6 +43,23 @@ class _ShownOnce(Figure):
         if "inline" in plt.get_backend():
             plt.close(self)
         return super()._repr_html_()
+
+
+def label_powers_of_ten(axis: Axis) -> None:
+    """For an axis whose positions are exponents."""
+    axis.set_major_locator(MaxNLocator(6, integer=True))
+    axis.set_major_formatter(FuncFormatter(lambda power, _: f"$10^{{{power:.0f}}}$"))
+
+
+def mark_lower_limits(axes: Axes, x: Array, limits: Array, colour: str) -> None:
+    """An arrow from each limit to the top of the panel. A mark at the limit alone would be read as the value."""
+    if not len(x):
+        return
+    axes.plot(x, limits, "_", color=colour, markersize=8)
+    arrow = {"arrowstyle": "-|>", "color": colour, "lw": 0.9, "alpha": 0.55, "shrinkA": 0, "shrinkB": 0}
+    for place, limit in zip(x, limits, strict=True):
+        axes.annotate("", (place, 1), (place, limit), axes.get_xaxis_transform(), "data", arrowprops=arrow)
+    axes.plot([], [], color="grey", marker=r"$\uparrow$", ls="", markersize=8, label="censored: only a lower limit")
 
 
 def grid(title: str, *panels: Callable[[Axes], object]) -> Figure:

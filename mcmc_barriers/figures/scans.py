@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, GREEN, ORANGE, SKY
+from mcmc_barriers.figures.layouts import BLUE, BOUND_STYLES, GREEN, ORANGE, SKY, mark_lower_limits
 from mcmc_barriers.results.records import Array
 
 _BETA = "inverse temperature β"
@@ -16,20 +16,16 @@ _BETA = "inverse temperature β"
 def _estimates(
     axes: Axes, x: Array, estimates: Sequence[Any], style: str, colour: str, label: str | None = None
 ) -> None:
-    """Points with their intervals. An arrow stands for a missing upper end."""
+    """Points with their intervals. An open triangle has no upper limit, and an arrow only a lower one."""
     value, low, high = np.array([[one.value, one.low, one.high] for one in estimates]).T
     axes.plot(x, value, style, color=colour, markersize=4, lw=1, label=label)
     axes.vlines(x, low, np.where(np.isinf(high), np.fmax(value, low), high), color=colour, lw=1.2)
-    if (unbounded := np.isinf(high)).any():
+    if (unbounded := np.isinf(high) & np.isfinite(value)).any():
         axes.plot(
-            x[unbounded],
-            np.fmax(value, low)[unbounded],
-            "^",
-            color=colour,
-            markersize=7,
-            fillstyle="none",
-            label="no upper limit",
+            x[unbounded], value[unbounded], "^", color=colour, markersize=7, fillstyle="none", label="no upper limit"
         )
+    censored = np.isinf(high) & np.isnan(value)
+    mark_lower_limits(axes, x[censored], np.maximum(low[censored], 1), colour)
 
 
 def times(axes: Axes, scan: Any) -> None:
@@ -42,12 +38,13 @@ def times(axes: Axes, scan: Any) -> None:
         lw=1,
         label="annealed estimate",
     )
-    for name in "fp", "symmetry":
-        found = [getattr(one, name) for one in theories]
+    uniform = scan.points[0].measured.start.description == "uniform" and theories[0].from_uniform
+    start = "from a uniform start" if uniform else "from the well"
+    for found in zip(*(one.from_uniform if uniform else one.from_well for one in theories), strict=True):
         if not found[0].covered:
             continue
         logs, (colour, dashes) = np.array([bound.log_median for bound in found]), BOUND_STYLES[found[0].name]
-        label = f"{found[0].name}, from the well" + ": vacuous" * bool((logs < 0).all())
+        label = f"{found[0].name}, {start}" + ": vacuous" * all(bound.vacuous for bound in found)
         axes.plot(
             scan.betas,
             np.where(logs >= 0, np.exp(np.minimum(logs, 600)), np.nan),

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from mcmc_barriers.figures import layouts
+from mcmc_barriers.figures import growth, layouts
 from mcmc_barriers.results.records import Array
 
-_MOST_PANELS, _FEWEST_FOR_A_MAP, _MOST_HATCHED = 6, 4, 2500
+MOST_PANELS, _FEWEST_FOR_A_MAP = 6, 4
 _MOST_TICKS = 7
 _MARKERS = "osDvP"
 _AXES = {"beta": "inverse temperature β", "bayes": "β over the Bayes β", "snr": "signal strength λ", "k_chain": "k′"}
@@ -43,15 +43,18 @@ def _axis_name(data: Any, key: str) -> str:
 
 
 def band(axes: Axes, x: Array, estimates: Any, colour: str, marker: str = "o", label: str | None = None) -> None:
-    """Values with their intervals. An open triangle is a lower limit, where there is no value or no upper one."""
+    """Values with their intervals. An open triangle has no upper limit, and an arrow only a lower one."""
     value, low, high = np.asarray(estimates, float)
     axes.plot(x, value, color=colour, marker=marker if len(x) < 50 else "", markersize=4, lw=1.2, label=label)
     bounded = np.isfinite(low) & np.isfinite(high)
     axes.fill_between(x, low, high, where=bounded.tolist(), color=colour, alpha=0.2, lw=0)
     axes.vlines(x[bounded], low[bounded], high[bounded], color=colour, lw=0.8, alpha=0.6)
-    if (limited := np.isinf(high) & np.isfinite(low) & (np.fmax(low, value) != 0)).any():
-        axes.plot(x[limited], np.fmax(low, value)[limited], "^", color=colour, fillstyle="none", markersize=7)
+    limited = np.isinf(high) & np.isfinite(low) & (np.fmax(low, value) != 0)
+    if (unbounded := limited & np.isfinite(value)).any():
+        axes.plot(x[unbounded], value[unbounded], "^", color=colour, fillstyle="none", markersize=7)
         axes.plot([], [], "^", color="grey", fillstyle="none", label="no upper limit")
+    censored = limited & np.isnan(value)
+    layouts.mark_lower_limits(axes, x[censored], low[censored], colour)
     if (unknown := np.isnan(value) & ~limited & ~bounded).any():
         axes.plot(x[unknown], np.full(unknown.sum(), 0.03), "x", color=colour, transform=axes.get_xaxis_transform())
         axes.plot([], [], "x", color="grey", label="no value")
@@ -84,17 +87,25 @@ def _curves(axes: Axes, data: Any, name: str, label: str, along: str | None, fam
         axes.tick_params("x", which="minor", bottom=False, labelbottom=False)
 
 
+def _cover(axes: Axes, tiles: Array, label: str, **look: Any) -> None:
+    if tiles.any():
+        corners = np.argwhere(tiles.T)[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]
+        axes.add_collection(PolyCollection(list(corners), linewidths=0, label=label, **look))
+
+
 def phase_diagram(axes: Axes, data: Any, name: str, label: str, along: str, up: str) -> None:
-    """A tile for each point. A hatched tile has no value, and shows its lower limit if it has one."""
+    """A tile for each point. Only a value is coloured: a lower limit can lie far under the truth."""
     data = data.sortby([along, up]).transpose(up, along)
-    values, low = data[name].values, data[f"{name}_low"].values
-    shown = np.ma.masked_invalid(np.where(np.isnan(values), np.where(low == 0, np.nan, low), values))
-    image = axes.pcolormesh(shown, cmap="cividis", norm=LogNorm() if _spans_decades(shown.filled(np.nan)) else None)
+    values, low, high = (data[name + end].values for end in ("", "_low", "_high"))
+    shown = np.ma.masked_invalid(values)
+    image = axes.pcolormesh(shown, cmap="cividis", norm=LogNorm() if _spans_decades(values) else None)
     axes.figure.colorbar(image, ax=axes, label=label, ticks=None if shown.count() else [])
-    unknown = np.argwhere(np.isnan(values))
-    for row, column in unknown[:_MOST_HATCHED]:
-        hatched = Rectangle((column, row), 1, 1, fill=False, hatch="////", lw=0, edgecolor="0.35")
-        axes.add_patch(hatched).set_label("no value: a lower limit, or blank if there is none")
+    censored = np.isnan(values) & np.isfinite(low) & np.isinf(high)
+    _cover(axes, censored, "censored: only a lower limit", facecolor="white", edgecolor=layouts.VERMILION, hatch="////")
+    _cover(axes, ~np.isfinite(values) & ~censored, "no value", facecolor="white", edgecolor="0.6", hatch="..")
+    if (unbounded := np.isfinite(values) & np.isinf(high)).any():
+        rows, columns = np.nonzero(unbounded)
+        axes.plot(columns + 0.5, rows + 0.5, "^", color="white", markeredgecolor="black", label="no upper limit")
     for axis, key in (axes.xaxis, along), (axes.yaxis, up):
         places = [int(at) for at in MaxNLocator(_MOST_TICKS, integer=True).tick_values(0, data.sizes[key] - 1)]
         places = [at for at in places if 0 <= at < data.sizes[key]]
@@ -120,5 +131,22 @@ def draw(dataset: Any, name: str, label: str, title: str, curves: bool | None) -
 
         return on
 
-    note = f"\n(the first {_MOST_PANELS} of {len(choices)} panels)" * (len(choices) > _MOST_PANELS)
-    return layouts.grid(title + note, *map(panel, choices[:_MOST_PANELS]))
+    return _panels(title, list(map(panel, choices[:MOST_PANELS])), len(choices))
+
+
+def draw_growth(title: str, lines: list[tuple[str, growth.Growth]], count: int) -> Figure:
+    """A panel for each of these lines, which are the first of `count`."""
+
+    def panel(name: str, line: growth.Growth) -> Callable[[Axes], None]:
+        def on(axes: Axes) -> None:
+            growth.draw(axes, line)
+            axes.set_title(name, fontsize=8, parse_math=False)
+
+        return on
+
+    return _panels(title, [panel(*line) for line in lines], count)
+
+
+def _panels(title: str, panels: list[Callable[[Axes], None]], count: int) -> Figure:
+    note = f"\n(the first {len(panels)} of {count} panels)" * (count > len(panels))
+    return layouts.grid(title + note, *panels)

@@ -1,9 +1,12 @@
 """What can still be learnt of a hitting time where its runs were censored."""
 
+import math
+
 import numpy as np
 
 from mcmc_barriers.arguments import MOST_FINITE_BETA
 from mcmc_barriers.measure.hitting_result import HittingTimes
+from mcmc_barriers.measure.intervals import mean_estimate
 from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.rare.result import RareHittingTime
@@ -11,6 +14,7 @@ from mcmc_barriers.measure.starts import StartLike
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.results.estimate import Estimate
 
 
 def rare_mean(
@@ -35,3 +39,10 @@ def rare_mean(
         subject, chain, target=target, start=start, instances=instances, budget=budget, seed=measured.seed,
         workers=workers, progress=progress,
     )  # fmt: skip
+
+
+def typical_log_mean(rare: RareHittingTime | None) -> Estimate:
+    """The mean over instances of log E τ. Unlike E τ itself, it is not carried by a few slow ones."""
+    if rare is None:
+        return Estimate(math.nan, -math.inf, math.inf)
+    return mean_estimate(rare.log_means) if rare.reliable and rare.subject.averaged else rare.log_interval()

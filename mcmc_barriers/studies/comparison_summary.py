@@ -68,7 +68,7 @@ def _nearest(report: "Comparison") -> str:
         return "No bound limits the median here."
     least, median, scope = text.from_log(nearest.log_median), measured.median().value, ""
     if isinstance(nearest, ProposalBound):
-        return f"No bound shows a barrier: the proposals alone put the median at {least} steps or more."
+        return f"No bound that applies shows a barrier: the proposals alone put the median at {least} steps or more."
     if isinstance(nearest, RateBound) and report.barriers and measured.subject.averaged:
         median = law_on_profiled(report.barriers, measured).quantile(0.5).value
         scope = f"on {len(report.barriers.indices):,} of the instances "

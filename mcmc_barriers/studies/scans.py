@@ -10,6 +10,7 @@ from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import DEFAULT_BUDGET, require_budget
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.hitting import DEFAULT_INSTANCES, hitting_times
+from mcmc_barriers.measure.rare.rare_hitting import DEFAULT_INSTANCES as RARE_INSTANCES
 from mcmc_barriers.measure.sampling import sample
 from mcmc_barriers.measure.starts import StartLike, Well
 from mcmc_barriers.measure.subjects import Ensemble, model_of
@@ -17,6 +18,8 @@ from mcmc_barriers.models.base import Model, require_model
 from mcmc_barriers.models.dynamics import Metropolis, Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.schedules import MOST_REPLICAS, Annealing, Tempering
+from mcmc_barriers.studies.censored import rare_mean
+from mcmc_barriers.studies.comparison_start import bounds_for
 from mcmc_barriers.studies.size_scan import SizeScan
 from mcmc_barriers.studies.temperature_scan import ScanPoint, TemperatureScan
 from mcmc_barriers.theory.predictions import bounds
@@ -26,6 +29,7 @@ Rule = Callable[[Any], Sampler]
 MOST_POINTS = 200
 DEFAULT_SCAN_BUDGET = 3 * DEFAULT_BUDGET
 _TRACE_SHARE = 0.1
+_RARE_SHARE = 0.6
 
 
 def _chain(rule: Rule, model: Model, beta: float | None, bayes: float | None) -> Sampler:
@@ -127,14 +131,34 @@ def scan_sizes(
     workers: int | None = None,
     progress: bool | None = None,
 ) -> SizeScan:
-    """Fit log τ against the annealed barrier over models, at `beta` or at `bayes` times each Bayes beta."""
+    """Measure how the time grows over models, beside the bounds, and fit log τ against the annealed barrier.
+
+    Parameters
+    ----------
+    beta, bayes
+        The inverse temperature, or else its ratio to each model's Bayes beta.
+    rule
+        Makes a chain from a beta, as the class `Metropolis` does.
+    budget
+        Shared equally among the models; 1.2e11 by default. A model with censored runs gets up to six
+        tenths of its share more, for a rare-event estimate.
+    target, start, instances, chains, max_steps, seed, workers, progress
+        As in `hitting_times`.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> models = [mb.SparsePCA(n, k=5, snr=3.0) for n in (20, 30, 40)]
+    >>> figure = mb.scan_sizes(models, beta=2.0, target=0.5, instances=30, seed=0).plot()
+    """
     listed, seed = (
         [require_model(model) for model in arguments.listed("models", models, 2, MOST_POINTS)],
         arguments.seed_or_fresh(seed),
     )
     if (beta is None) == (bayes is None):
         raise TypeError("give exactly one of beta and bayes")
-    theories = [bounds(model, _chain(rule, model, beta, bayes), target=target) for model in listed]
+    well = start.max_overlap if isinstance(start, Well) else None
+    theories = [bounds(model, _chain(rule, model, beta, bayes), target=target, well=well) for model in listed]
     barriers = np.array([theory.barrier for theory in theories])
     if np.isnan(barriers).any():
         raise ValueError(f"there is no barrier to fit against: {listed[int(np.isnan(barriers).argmax())].no_potential}")
@@ -148,4 +172,15 @@ def scan_sizes(
         )
         for index, theory in enumerate(theories)
     )  # fmt: skip
-    return SizeScan(seed=seed, measured=measured, barriers=barriers)
+    rare = tuple(
+        rare_mean(one.subject.model, one, start, RARE_INSTANCES, _RARE_SHARE * share, workers, progress)
+        for one in measured
+    )
+    covering = [bounds_for(start, theory.model, theory) for theory in theories]
+    return SizeScan(
+        seed=seed,
+        measured=measured,
+        barriers=barriers,
+        bounds=tuple((*about_noise, proposal) for about_noise, proposal in covering),
+        rare=rare,
+    )

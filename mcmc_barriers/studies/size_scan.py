@@ -1,7 +1,7 @@
 """The result of `scan_sizes`: a line through log τ against the barrier, with censored runs counted as such."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,15 @@ from scipy.special import log_ndtr
 
 from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.intervals import student_interval
+from mcmc_barriers.measure.rare.result import RareHittingTime
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Result, array
+from mcmc_barriers.studies.censored import typical_log_mean
+from mcmc_barriers.theory.bound import Bound
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _FEWEST_INSTANCES = 8
@@ -51,11 +55,16 @@ def _censor_more(y: Array, censored: Array, horizons: Array) -> tuple[Array, Arr
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SizeScan(Result):
-    """E log τ ≈ intercept + slope · barrier. The intervals assume that a line fits; see the figure."""
+    """E log τ ≈ intercept + slope · barrier. The intervals assume that a line fits; see the figure.
+
+    For each model, `bounds` holds those that cover the start, and `rare` a rare-event estimate if runs were censored.
+    """
 
     seed: int
     measured: tuple[HittingTimes, ...]
     barriers: Array = array("model")
+    bounds: tuple[tuple[Bound, ...], ...] = ()
+    rare: tuple[RareHittingTime | None, ...] = ()
 
     def _obstacle(self) -> str:
         if not all(one.start.equilibrated for one in self.measured):
@@ -103,6 +112,18 @@ class SizeScan(Result):
     def _derived(self) -> dict[str, Any]:
         return {"intercept": self.intercept, "slope": self.slope}
 
+    def _rare_table(self) -> str:
+        rows = []
+        for rare in filter(None, self.rare):
+            logs = typical_log_mean(rare)
+            if rare.reliable:
+                time = f"{text.from_log(logs.value)} [{text.from_log(logs.low)}, {text.from_log(logs.high)}]"
+            else:
+                time = f"not reliable {rare.reason}" if rare.subject.instances > 1 else f"not reliable: {rare.reason}"
+            rows.append((str(rare.subject.model), time))
+        heading = "where runs were censored", "rare-event mean steps, as a geometric mean over instances"
+        return text.table([heading, *rows]) if rows else ""
+
     def __str__(self) -> str:
         rows = [
             (
@@ -117,6 +138,7 @@ class SizeScan(Result):
         return text.sections(
             f"Size scan of {type(self.measured[0].chain).__name__}, with seed {self.seed}",
             text.table([("model", "beta", "barrier", "censored", "median steps"), *rows]),
+            self._rare_table(),
             text.table([("slope", str(self.slope)), ("intercept", str(self.intercept))]),
             text.notes([
                 "The line is E log τ against the annealed barrier, with log τ taken as normal where runs are censored. "
@@ -124,8 +146,38 @@ class SizeScan(Result):
             ]),
         )  # fmt: skip
 
+    def _sizes(self) -> tuple[str, Array]:
+        """The first parameter in which the models differ, which is usually n."""
+        models = [one.subject.model for one in self.measured]
+        for field in fields(models[0]):
+            values = [getattr(model, field.name, None) for model in models]
+            if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
+                return field.name, np.array(values)
+        return "model", np.arange(1, len(models) + 1)
+
+    def _draw_growth(self, axes: "Axes") -> None:
+        from mcmc_barriers.figures import growth
+
+        def rows(estimates: list[Estimate]) -> Array:
+            return np.array([[one.value, one.low, one.high] for one in estimates]).T
+
+        least_medians: dict[str, Array] = {}
+        for index, covering in enumerate(self.bounds):
+            for bound in covering:
+                if bound.applies:
+                    least_medians.setdefault(bound.name, np.full(len(self.bounds), np.nan))[index] = bound.log_median
+        medians = rows([one.median() for one in self.measured])
+        medians[:, [not one.start.equilibrated for one in self.measured]] = np.nan
+        rare_means = rows([typical_log_mean(rare) for rare in self.rare or [None] * len(self.measured)])
+        name, sizes = self._sizes()
+        growth.draw(axes, growth.Growth(sizes, growth.log_steps(medians), rare_means, least_medians), name)
+        if not all(one.start.equilibrated for one in self.measured):
+            axes.set_title("a start that was not equilibrated is left out", loc="right", fontsize=8)
+
     def plot(self) -> "Figure":
         from mcmc_barriers.figures import layouts, scans
 
-        first, last = self.measured[0].subject.model, self.measured[-1].subject.model
-        return layouts.grid(f"From {first}\nto {last}", lambda axes: scans.sizes(axes, self))
+        first, last = self.measured[0], self.measured[-1]
+        start = "the well" if first.start.well else first.start.description
+        title = f"From {first.subject.model}\nto {last.subject.model}; start: {start}"
+        return layouts.grid(title, self._draw_growth, lambda axes: scans.sizes(axes, self))

@@ -7,6 +7,7 @@ import xarray as xr
 
 from mcmc_barriers.studies.sweeps import folder
 from mcmc_barriers.studies.sweeps.grid import Grid
+from mcmc_barriers.studies.sweeps.measurements import bounds_beside
 from mcmc_barriers.studies.sweeps.result import Sweep
 
 
@@ -29,6 +30,8 @@ def gather(grid: Grid, out: Path) -> Sweep:
             notes[at] = f"{grid.cells_each - len(each)} of {grid.cells_each} cells failed"
             continue
         pooled = grid.measurement.pool(point.model, each)
+        if "n" in grid.axes or len(grid.followers.get("n", ())) > 1:
+            pooled |= bounds_beside(point.measurement, point.model, point.chain, point.options)
         for name, estimate in pooled.items():
             if name not in numbers:
                 numbers[name] = np.full((3, count), np.nan)

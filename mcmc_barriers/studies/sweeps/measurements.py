@@ -1,7 +1,7 @@
 """The measurements that a sweep can run: how to call each, and the figures to keep from its result."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,10 +22,12 @@ from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.sampling import sample_stage
 from mcmc_barriers.measure.searching import search
+from mcmc_barriers.measure.starts import Well
 from mcmc_barriers.measure.survival import HittingLaw
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array
+from mcmc_barriers.studies.censored import typical_log_mean
 from mcmc_barriers.studies.comparison import compare
 from mcmc_barriers.studies.verdicts import VIOLATED
 from mcmc_barriers.theory.hardness import criteria
@@ -173,15 +175,28 @@ def _compared(report: Any) -> Figures:
     if report.start_reason and not report.from_well:
         # The other points of the sweep may start in their wells.
         times = {name: _noted(time, "from a uniform start, for want of a well") for name, time in times.items()}
-    rare = report.rare.log_interval() if report.rare else Estimate(math.nan, -math.inf, math.inf)
-    return (
-        times
-        | {"violated": violated}
-        | _predicted(report.theory)
-        | {"log_rare_mean": rare, "from_well": float(report.from_well)}
-        | {"from_uniform": float(measured.start.description == "uniform")}
-        | {_NOT_EQUILIBRATED: not measured.start.equilibrated}
-    )
+    return {
+        **times,
+        "violated": violated,
+        **_predicted(report.theory),
+        "log_rare_mean": typical_log_mean(report.rare),
+        "from_well": float(report.from_well),
+        "from_uniform": float(measured.start.description == "uniform"),
+        _NOT_EQUILIBRATED: not measured.start.equilibrated,
+    }
+
+
+def bounds_beside(measurement: str, model: Model, chain: Any, options: Mapping[str, Any]) -> dict[str, Estimate]:
+    """The figures of `bounds` at a point that times the way to a target overlap, with which start it has."""
+    if measurement not in ("hitting_times", "rare_hitting_time") or options.get("target") is None:
+        return {}
+    if model.levels.first_reaching(options["target"]) <= model.levels.by_size[2]:
+        return {}
+    start = options["start"]
+    well = start.max_overlap if isinstance(start, Well) else None
+    figures = _predicted(bounds(model, chain, target=options["target"], well=well))
+    figures |= {"from_well": float(well is not None), "from_uniform": float(start == "uniform")}
+    return {name: _as_estimate(value) for name, value in figures.items()}
 
 
 def _noted(estimate: Estimate, note: str) -> Estimate:

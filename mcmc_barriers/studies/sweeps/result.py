@@ -9,6 +9,7 @@ from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.files import replacing
 from mcmc_barriers.results.records import PathName, Result
+from mcmc_barriers.studies.sweeps import growth
 from mcmc_barriers.studies.sweeps.measurements import LABELS
 
 if TYPE_CHECKING:
@@ -67,13 +68,19 @@ class Sweep(Result):
         """One of `figures`, by default the first: a curve with its band over one axis, or a phase diagram over two.
 
         Keywords fix other axes at a value. With `curves`, or with few values on one axis, each of those gets a curve.
+        The figure "growth" is the time against n beside the bounds, and is the default where only n is left to vary.
         """
         from mcmc_barriers.figures import sweeps
 
-        if (name := figure or next(iter(self.figures), None)) not in self.figures or not name:
-            raise ValueError(f"figure must be one of {list(self.figures)}, not {figure!r}")
         for key, value in fixed.items():
             if key not in self.axes or value not in self.dataset[key]:
                 raise ValueError(f"the sweep has no axis {key} with the value {value!r}")
         title = ", ".join([self.title, *(f"{key} = {value}" for key, value in fixed.items())])
-        return sweeps.draw(self.dataset.sel(fixed), name, LABELS.get(name, name.replace("_", " ")), title, curves)
+        dataset = self.dataset.sel(fixed)
+        along = growth.size_axis(dataset)
+        if along and (figure == growth.GROWTH or (figure is None and len(dataset.sizes) == 1)):
+            return sweeps.draw_growth(title, *growth.lines(dataset, along, sweeps.MOST_PANELS))
+        if (name := figure or next(iter(self.figures), None)) not in self.figures or not name:
+            offered = [*self.figures, *[growth.GROWTH] * bool(along)]
+            raise ValueError(f"figure must be one of {offered}, not {figure!r}")
+        return sweeps.draw(dataset, name, LABELS.get(name, name.replace("_", " ")), title, curves)

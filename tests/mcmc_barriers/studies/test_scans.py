@@ -1,10 +1,14 @@
 import math
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 
 import mcmc_barriers as mb
+from mcmc_barriers.figures import sweeps
+from mcmc_barriers.measure.survival import HittingLaw
 from mcmc_barriers.studies.size_scan import fit_line
 from tests import oracle
 
@@ -86,3 +90,57 @@ def test_a_censored_slope_covers_the_uncensored_one_or_is_withheld(seed):
     )
     assert cut.low < whole.value < cut.high < cut.low + 0.3
     assert withheld.note == "too many runs were censored"
+
+
+def drawn_steps(axes):
+    """Each labelled line of a panel whose heights are powers of ten."""
+    return {
+        line.get_label().split(":")[0].split(",")[0]: 10.0 ** line.get_ydata()
+        for line in axes.lines
+        if len(line.get_ydata())
+    }
+
+
+def test_the_time_against_the_size_has_the_bounds_and_rare_event_means(seed):
+    models, chain = [mb.SparsePCA(n, 4, 2.0) for n in (12, 24)], mb.Metropolis(0.5)
+    found = mb.scan_sizes(models, beta=0.5, target=1, instances=8, max_steps=1500, budget=1e10, seed=seed)
+    lines = drawn_steps(found.plot().axes[0])
+    np.testing.assert_allclose(lines["measured median"], [found.measured[0].median().value, np.nan])
+    for name, bound in ("uniform-start bound", mb.uniform_start_bound), ("proposal bound", mb.proposal_bound):
+        np.testing.assert_allclose(np.log(lines[name]), [bound(model, chain, target=1).log_median for model in models])
+    assert "symmetry bound" not in lines
+    seeds = found.measured[1].subject.instance_seeds
+    exact = np.mean([math.log(mb.exact(models[1].draw(one), chain).mean_hitting_time(1)) for one in seeds])
+    assert math.log(lines["rare-event mean"][1]) == pytest.approx(exact, abs=0.3)
+    assert "rare-event mean steps" in str(found)
+    plt.close()
+
+
+@pytest.mark.parametrize("measurement", ["hitting_times", "compare", "bounds"])
+def test_a_sweep_over_sizes_draws_the_time_beside_the_bounds(measurement, tmp_path):
+    study = {"measurement": measurement, "model": {"name": "sparse-pca", "n": [16, 12], "k": 4, "snr": 2}}
+    options = {"target": 1, "well": 0.3} | ({} if measurement == "bounds" else {"max_steps": 10**7, "budget": 1e6})
+    found = mb.sweep(study | {"chain": {"beta": [0.5, 1]}, "options": options}, tmp_path)
+    assert len(found.plot("growth").axes) == 2
+    lines = drawn_steps(found.plot(beta=0.5).axes[0])
+    theories = [mb.bounds(mb.SparsePCA(n, 4, 2.0), mb.Metropolis(0.5), target=1, well=0.3) for n in (12, 16)]
+    np.testing.assert_allclose(np.log(lines["symmetry bound"]), [one.symmetry.log_median for one in theories])
+    assert ("uniform-start bound" in lines) == (measurement == "bounds")
+    if measurement != "bounds":
+        np.testing.assert_allclose(lines["measured median"], found.dataset["median"].sel(beta=0.5, n=[12, 16]))
+    plt.close("all")
+
+
+def test_a_censored_point_is_never_drawn_as_a_fast_one():
+    hits = HittingLaw(np.r_[1:16, [10**6] * 17][:, None], np.arange(32)[:, None] >= 15, 10**6).quantile(0.5)
+    assert hits.low < 16
+    rows = np.tile(np.array([1000.0, 900, 1100])[:, None, None], (1, 4, 4))
+    rows[:, 1, 2] = hits.value, hits.low, hits.high
+    columns = {f"median{end}": (("snr", "beta"), row) for end, row in zip(("", "_low", "_high"), rows, strict=True)}
+    dataset = xr.Dataset(columns, {"snr": [1.0, 2, 3, 4], "beta": [1.0, 2, 3, 4]})
+    tiles, cover = sweeps.draw(dataset, "median", "steps", "", False).axes[0].collections
+    assert np.argwhere(np.ma.getmaskarray(tiles.get_array())).tolist() == [[2, 1]]
+    assert (cover.get_label(), cover.get_paths()[0].vertices[0].tolist()) == ("censored: only a lower limit", [1, 2])
+    (arrow,) = sweeps.draw(dataset, "median", "steps", "", True).axes[0].texts
+    assert (arrow.xyann, arrow.xy) == ((2, hits.low), (2, 1))
+    plt.close("all")
