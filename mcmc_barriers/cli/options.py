@@ -40,6 +40,10 @@ def numbers(text: str) -> list[float]:
         raise ValueError(f"{text!r} is not a list such as 1,2,4 or a range such as 0.35:1:9") from None
 
 
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
 def group(*decorators: Decorator) -> Decorator:
     def decorate(function: Any) -> Any:
         for decorator in reversed(decorators):
@@ -85,9 +89,15 @@ one_instance = group(
     click.option("--null", is_flag=True, help="Draw that instance with nothing planted."),
     click.option(
         "--data", type=click.Path(exists=True, dir_okay=False),
-        help="Study your own data, which set the sizes: .npy, .npz, CSV, TSV or an edge list.",
+        help="Study your own data, which set the sizes: a table, an array or a graph, which may be gzipped.",
     ),
     click.option("--response", metavar="NAME", help="The column of a regression table that is y.  [default: y]"),
+    click.option("--features", type=names, metavar="A,B,...", help="Read only these columns of the data."),
+    click.option("--ignore", type=names, metavar="A,B,...", help="Leave out these columns; unnamed ones count from 1."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
+    click.option("--footer", type=count, help="Leave out this many rows at the bottom of the data."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--reference", metavar="A,B,...", help="Measure overlaps with the state that has these members."),
 )  # fmt: skip
 progress = click.option("--progress/--no-progress", default=None, help="Show a progress bar.  [default: in a terminal]")
@@ -155,15 +165,17 @@ def take_subject(options: dict[str, Any]) -> Any:
     from mcmc_barriers.studies import naming
 
     name, sizes = options.pop("model"), {key: options.pop(key) for key in _SIZES if key in options}
-    seed, null, data, response, reference = (
-        options.pop(key, None) for key in ("instance_seed", "null", "data", "response", "reference")
-    )
+    seed, null, data, reference = (options.pop(key, None) for key in ("instance_seed", "null", "data", "reference"))
+    layout = {key: options.pop(key, None) for key in naming.LAYOUT}
     if sum(value is not None for value in (options.get("instances"), seed, data)) > 1:
         raise ValueError("give only one of --instances, --instance-seed and --data")
-    if (null and seed is None) or (data is None and (response or reference)):
-        raise ValueError("--null needs --instance-seed" if null else "--response and --reference need --data")
+    if null and seed is None:
+        raise ValueError("--null needs --instance-seed")
+    about_data = [spell(key) for key, value in (layout | {"reference": reference}).items() if value is not None]
+    if data is None and about_data:
+        raise ValueError(f"{' and '.join(about_data)} would need --data")
     if data is not None:
-        found = naming.read_data(name, data, response)
+        found = naming.read_data(name, data, layout)
         return naming.observe(name, sizes, found, reference and reference.split(","), spell)
     built = naming.build_model(name, sizes, spell)
     return built if seed is None else built.draw(seed, null=bool(null))

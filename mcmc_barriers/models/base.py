@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcmc_barriers import arguments
+from mcmc_barriers.models.contents.labelled import Names, unlabelled
 from mcmc_barriers.models.levels import Levels, signed_levels, spin_levels, support_levels
 from mcmc_barriers.results.records import Array, Record
 
@@ -124,6 +125,10 @@ class Model(Record):
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
         raise NotImplementedError
 
+    def _unlabelled(self, data: Any) -> tuple[Any, Names]:
+        """Plain arrays from the forms that `observe` takes, and any names of the sites."""
+        return unlabelled(data)
+
     def _observed(self, space: "Space", data: Any) -> Content:
         raise NotImplementedError
 
@@ -134,7 +139,10 @@ class Model(Record):
         return DrawnInstance(self, arguments.seed_or_fresh(seed), arguments.flag("null", null))
 
     def observe(self, data: Any, signal: ArrayLike | None = None, names: Sequence[str] | None = None) -> "Instance":
-        """An instance with your own data. Overlaps need a planted or reference `signal`; `names` label the sites."""
+        """An instance with your own data. Overlaps need a planted or reference `signal`; `names` label the sites.
+
+        Arrays may be pandas tables, SciPy sparse matrices or NetworkX graphs, which bring their own names.
+        """
         from mcmc_barriers.models.instances import ObservedInstance
 
         return ObservedInstance(self, data, signal, names)

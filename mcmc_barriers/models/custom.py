@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Content, Model, SupportModel
+from mcmc_barriers.models.contents.labelled import Names, dense
 from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.results.records import Array
 
@@ -73,6 +74,10 @@ class CustomModel(Model):
         from mcmc_barriers.models.contents.functions import drawn
 
         return drawn(self, space, seed, null)
+
+    def _unlabelled(self, data: Any) -> tuple[Any, Names]:
+        # Only the user's functions know which axis of their data runs over the sites.
+        return tuple(map(dense, data)) if isinstance(data, tuple) else dense(data), None
 
     def _observed(self, space: "Space", data: Any) -> Content:
         from mcmc_barriers.models.contents.functions import observed

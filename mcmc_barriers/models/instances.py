@@ -14,6 +14,7 @@ from mcmc_barriers import arguments
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.base import Content, Model
 from mcmc_barriers.models.contents.arrays import numbers, read_only
+from mcmc_barriers.models.contents.labelled import on_sites
 from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
@@ -108,6 +109,8 @@ class DrawnInstance(Instance):
 class ObservedInstance(Instance):
     def __init__(self, model: Model, data: Any, signal: ArrayLike | None, names: Sequence[str] | None) -> None:
         self.model, self.has_signal, size = model, signal is not None, model.planted_size
+        data, own_names = model._unlabelled(data)
+        signal, names = on_sites(signal, own_names), own_names if names is None else names
         planted = require_states(model, "signal", np.arange(model.n) < size if signal is None else signal, size)
         if planted.ndim != 1:
             raise ValueError(f"signal must be one state, but its shape is {planted.shape}")

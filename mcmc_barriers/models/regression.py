@@ -7,6 +7,7 @@ import numpy as np
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Content, SupportModel
+from mcmc_barriers.models.contents.labelled import Names, unlabelled_design
 from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
@@ -53,6 +54,9 @@ class SparseRegression(SupportModel):
         from mcmc_barriers.models.contents.designs import drawn
 
         return drawn(self, space, seed, null)
+
+    def _unlabelled(self, data: Any) -> tuple[Any, Names]:
+        return unlabelled_design(data)
 
     def _observed(self, space: "Space", data: Any) -> Content:
         from mcmc_barriers.models.contents.designs import observed

@@ -8,6 +8,7 @@ import numpy as np
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Content, SupportModel
+from mcmc_barriers.models.contents.labelled import Names, unlabelled
 from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
@@ -56,6 +57,9 @@ class PlantedSubgraph(SupportModel):
         from mcmc_barriers.models.contents.graphs import drawn
 
         return drawn(self, space, seed, self.q if null else self.p)
+
+    def _unlabelled(self, data: Any) -> tuple[Any, Names]:
+        return unlabelled(data, weighted=False)
 
     def _observed(self, space: "Space", data: Any) -> Content:
         from mcmc_barriers.models.contents.graphs import observed

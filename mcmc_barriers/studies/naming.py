@@ -30,6 +30,8 @@ MODELS: dict[str, Any] = {
     "planted-subgraph": PlantedSubgraph,
 }
 RULES: dict[str, Any] = {"metropolis": Metropolis, "glauber": Glauber, "heat-bath": HeatBath}
+LAYOUT = "response", "header", "row_names", "features", "ignore", "footer", "decimal"
+"""The options of the readers."""
 
 
 def lookup(what: str, name: str, known: Mapping[str, Any]) -> Any:
@@ -56,14 +58,16 @@ def build_model(name: str | Callable[..., Model], values: Mapping[str, Any], spe
     return kind(**given)  # type: ignore[no-any-return]
 
 
-def read_data(name: str, path: str, response: str | None) -> "Data":
+def read_data(name: str, path: str, layout: Mapping[str, Any]) -> "Data":
+    """`layout` has the reader's options, with None for those that are not given."""
     from mcmc_barriers.models.readers.files import read_graph, read_regression, read_tensor
 
+    given = {key: value for key, value in layout.items() if value is not None}
     if (kind := lookup("the model", name, MODELS)) is SparseRegression:
-        return read_regression(path, response or "y")
-    if response is not None:
+        return read_regression(path, **given)
+    if "response" in given:
         raise ValueError(f"{name} has no response")
-    return read_graph(path) if kind is PlantedSubgraph else read_tensor(path)
+    return read_graph(path, **given) if kind is PlantedSubgraph else read_tensor(path, **given)
 
 
 def _named_state(model: Model, members: Sequence[str], names: Sequence[str] | None) -> Array:

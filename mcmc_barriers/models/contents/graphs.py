@@ -29,10 +29,9 @@ def drawn(model: PlantedSubgraph, space: Space, seed: int, inside: float) -> Con
 
 
 def observed(model: PlantedSubgraph, space: Space, data: Any) -> Content:
-    """A symmetric or a triangular matrix, dense or sparse. Its diagonal is ignored."""
-    sparse = hasattr(data, "toarray")
-    require_memory(model.n**2 * (4 + (data.dtype.itemsize if sparse else 0)), f"working copies of {model}")
-    given = shaped("data", data.toarray() if sparse else data, (model.n, model.n), model)
+    """A symmetric or a triangular matrix. Its diagonal is ignored."""
+    require_memory(4 * model.n**2, f"working copies of {model}")
+    given = shaped("data", data, (model.n, model.n), model)
     edges = given == 1
     require_entries("data", given, edges | (given == 0), "an adjacency matrix of zeros and ones")
     if np.triu(edges, 1).any() and np.tril(edges, -1).any():

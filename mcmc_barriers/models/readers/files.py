@@ -1,20 +1,19 @@
 """The readers that users call."""
 
-import tokenize
-import zipfile
-import zlib
+import io
+import logging
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.io
 
-from mcmc_barriers.models.readers.cells import read_rows, read_text
-from mcmc_barriers.models.readers.edges import read_dimacs, read_pairs
-from mcmc_barriers.models.readers.tables import name_key, read_square, read_table, require_distinct
+from mcmc_barriers.models.contents.labelled import dense, unlabelled, unlabelled_design
+from mcmc_barriers.models.readers import edges, tables
+from mcmc_barriers.models.readers.sheets import names_two_ends, read_sheet
+from mcmc_barriers.models.readers.source import Source, listing
 from mcmc_barriers.results.records import Array, PathName
-
-_LISTED_NAMES = 12
-_SURELY_COUNTS = 5
 
 
 class Data(NamedTuple):
@@ -30,70 +29,119 @@ class Data(NamedTuple):
         return int((self.data[0] if isinstance(self.data, tuple) else self.data).shape[-1])
 
 
-def _is_numpy(path: Path) -> bool:
-    return path.suffix.lower() in (".npy", ".npz")
+def _arrays(source: Source, numbered: bool = False) -> dict[str, Any] | None:
+    """What a NumPy, MATLAB or Matrix Market file holds, by name; None for any other file.
+
+    With `numbered`, Matrix Market's rows are named as it counts them, from 1.
+    """
+    content = source.content()
+    try:
+        if content.startswith(b"MATLAB"):
+            found = scipy.io.loadmat(io.BytesIO(content), squeeze_me=True)
+            return {name: array for name, array in found.items() if not name.startswith("__")}
+        if banner := re.match(rb"\W*MatrixMarket", content):
+            matrix = scipy.io.mmread(io.BytesIO(b"%%MatrixMarket" + content[banner.end() :]))
+            if scipy.sparse.issparse(matrix) and matrix.nnz != matrix.tocsr().nnz:
+                raise ValueError("an entry is listed twice")
+            return {"data": matrix, "names": 1 + np.arange(matrix.shape[0])} if numbered else {"data": matrix}
+        if {".npy", ".npz"}.isdisjoint(map(str.lower, source.path.suffixes)):
+            return None
+        loaded = np.load(io.BytesIO(content))
+        return {"data": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except Exception as error:  # Each library has its own ways to fail on a damaged file.
+        raise source.error(f"it is damaged, or holds Python objects and not numbers ({error})") from error
 
 
-def _read_numpy(path: Path, regression: bool) -> Data:
-    """One array, or X and y, beside which an archive may hold `signal` and `names`."""
-    with path.open("rb") as file:
-        try:
-            loaded = np.load(file)
-            arrays = {"data": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
-            raise ValueError(f"{path} is damaged, or holds Python objects and not numbers") from error
-    arrays = {name.casefold(): array for name, array in arrays.items()}
+def _from_arrays(source: Source, found: dict[str, Any], regression: bool = False) -> Data:
+    """One array, or X and y, beside which a file may hold `signal` and `names`."""
+    arrays = {name.casefold(): dense(found[name]) for name in source.chosen(list(found))}
     signal, names = arrays.pop("signal", None), arrays.pop("names", None)
-    if regression and not ({"x", "y"} <= set(arrays) and arrays["x"].ndim == 2):
-        raise ValueError(f"{path} must be an .npz file with a matrix X and a vector y, but holds {list(arrays)}")
-    if not regression and (len(arrays) != 1 or not next(iter(arrays.values())).ndim):
-        raise ValueError(f"{path} must hold one array of data beside any signal and names, but holds {list(arrays)}")
-    data = (arrays["x"], arrays["y"].ravel()) if regression else next(iter(arrays.values()))
-    if names is not None and names.dtype.kind == "S":
-        names = np.strings.decode(names)
-    return Data(data, signal, None if names is None else require_distinct(path, list(map(str, names.ravel()))))
+    if regression and not ({"x", "y"} <= set(arrays) and np.ndim(arrays["x"]) == 2):
+        raise source.error(f"it must hold a matrix X and a vector y, but holds {listing(found)}")
+    data: Any = (arrays.pop("x"), np.ravel(arrays.pop("y"))) if regression else arrays.popitem()[1] if arrays else None
+    if not regression and (arrays or not np.ndim(data)):
+        raise source.error(f"it must hold one array of data, but holds {listing(found)}; give features= (--features)")
+    source.leave_out("arrays", arrays)
+    if names is not None:
+        names = tuple(name.decode() if isinstance(name, bytes) else str(name).strip() for name in np.ravel(names))
+        if len(set(names)) < len(names):
+            raise source.error("a name is used twice")
+    return Data(data, signal, names)
 
 
-def read_tensor(path: PathName) -> Data:
-    """Y for a Gaussian model: any array in .npy or .npz, or a square matrix or a vector in CSV or TSV."""
-    if _is_numpy(path := Path(path).expanduser()):
-        return _read_numpy(path, False)
-    table = read_table(path, square=True)
-    if 1 in table.values.shape:
-        names = table.columns if len(table.values) == 1 else table.rows
-        return Data(table.values.ravel(), None, require_distinct(path, names) if names else None)
-    values, labels = read_square(path, table)
-    return Data(values, None, labels)
+def _from_table(source: Source, table: Any) -> Data:
+    try:
+        data, names = unlabelled(table)
+    except ValueError as error:
+        raise source.error(f"{error}; the options header, row_names, ignore and decimal may help") from error
+    return Data(data, None, names)
 
 
-def read_regression(path: PathName, response: str = "y") -> Data:
-    """(X, y) from a table with a row for each sample and a column named `response`, or from .npz."""
-    if _is_numpy(path := Path(path).expanduser()):
-        return _read_numpy(path, True)
-    values, columns, _ = read_table(path, square=False)
-    if columns is None:
-        raise ValueError(f"{path} needs a header, with the response {response!r} among its names")
-    require_distinct(path, columns)
-    places = [at for at, name in enumerate(columns) if name_key(name) == name_key(response)]
-    if len(places := [columns.index(response)] if response in columns else places) != 1:
-        shown = ", ".join(columns[:_LISTED_NAMES]) + ", ..." * (len(columns) > _LISTED_NAMES)
-        raise ValueError(f"{path} has no single column named {response!r} for the response; its numbers are in {shown}")
-    if places[0] and len(values) >= _SURELY_COUNTS and values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all():
-        raise ValueError(
-            f"{path}: the first column, {columns[0]!r}, counts the rows; remove it, or move it right if it is a feature"
-        )
-    features = tuple(columns[: places[0]] + columns[places[0] + 1 :])
-    return Data((np.delete(values, places[0], axis=1), values[:, places[0]].copy()), None, features)
+def _reported(source: Source, found: Data, sizes: str) -> Data:
+    """One line to the log, which is a warning, and so is seen by default, if anything was skipped unasked."""
+    parts = [sizes, *source.notes, *(f"skipped {what}" for what in source.skipped)]
+    level = logging.WARNING if source.skipped else logging.INFO
+    logging.getLogger("mcmc_barriers").log(level, "Read %s: %s.", source.path, "; ".join(parts))
+    return found
 
 
-def read_graph(path: PathName) -> Data:
-    """An adjacency matrix from a DIMACS file, a list of pairs, or a matrix in any form that `read_tensor` takes."""
-    if _is_numpy(path := Path(path).expanduser()):
-        return _read_numpy(path, False)
-    if (graph := read_dimacs(path, read_text(path))) is None:
-        rows = read_rows(path)
-        width = int(np.median([len(row.cells) for row in rows]))
-        if width > 2 and len(rows) < 2 * width:
-            return read_tensor(path)
-        graph = read_pairs(path, rows)
+def read_tensor(path: PathName, **layout: Any) -> Data:
+    """Y for a Gaussian model: an array in a NumPy, MATLAB or Matrix Market file, or a matrix or a vector as text.
+
+    Parameters
+    ----------
+    header, row_names : bool, optional
+        Whether the first row, and the first column, hold names.
+    features, ignore : list of str, optional
+        The columns or arrays to read, or to leave out. Columns without names count from 1.
+    footer : int, optional
+        How many rows at the bottom are not part of the table.
+    decimal : {".", ","}, optional
+
+    Examples
+    --------
+    >>> found = read_tensor("correlations.csv")  # doctest: +SKIP
+    >>> instance = SparsePCA(found.n, 5, 0).observe(*found)  # doctest: +SKIP
+    """
+    source = Source(Path(path).expanduser(), **layout)
+    if (arrays := _arrays(source)) is None:
+        found = _from_table(source, tables.read_matrix(source, read_sheet(source, source.text())[0]))
+    else:
+        found = _from_arrays(source, arrays)
+    return _reported(source, found, f"{' × '.join(f'{size:,}' for size in found.data.shape)} entries")
+
+
+def read_regression(path: PathName, response: str = "y", **layout: Any) -> Data:
+    """(X, y) from a table with a column named `response`, or from .npz or .mat. The options are `read_tensor`'s."""
+    source = Source(Path(path).expanduser(), **layout)
+    if (arrays := _arrays(source)) is None:
+        data, names = unlabelled_design(tables.read_samples(source, read_sheet(source, source.text())[0], response))
+        found = Data(data, None, names)
+    else:
+        found = _from_arrays(source, arrays, regression=True)
+    return _reported(source, found, f"{len(found.data[1]):,} samples of {found.n:,} features")
+
+
+def _is_binary(sheet: Any) -> bool:
+    """Apart from any names. That tells a small adjacency matrix from a short list of weighted edges."""
+    return all(re.fullmatch(r"[01]([.,]0*)?([eE]\+0+)?", cell) for cell in sheet.iloc[1:, 1:].to_numpy().flat)
+
+
+def _graph(source: Source) -> Data:
+    if (arrays := _arrays(source, numbered=True)) is not None:
+        return _from_arrays(source, arrays)
+    text = source.text()
+    if (graph := edges.read_networkx(source, text) or edges.read_dimacs(source, text)) is None:
+        sheet, separator = read_sheet(source, text)
+        rows, width = sheet.shape
+        if not names_two_ends(sheet.iloc[0]) and width > 2 and rows < 2 * width and (width > 4 or _is_binary(sheet)):
+            return _from_table(source, tables.read_matrix(source, sheet))
+        graph = edges.read_pairs(source, sheet, separator)
     return Data(graph[0], None, graph[1])
+
+
+def read_graph(path: PathName, **layout: Any) -> Data:
+    """An adjacency matrix from DIMACS, GML, GraphML, a list of edges, or a matrix. The options are `read_tensor`'s."""
+    found = _graph(source := Source(Path(path).expanduser(), **layout))
+    count = np.count_nonzero(np.triu(np.logical_or(found.data, found.data.T), 1)) if found.data.ndim == 2 else 0
+    return _reported(source, found, f"{found.n:,} vertices and {count:,} edges")

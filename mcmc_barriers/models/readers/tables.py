@@ -1,147 +1,122 @@
-"""Tables of numbers, with or without names on their rows and columns."""
+"""From a sheet to a table of numbers: which cells are names, and which are data."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
+import pandas as pd
 
-from mcmc_barriers.models.readers.cells import MISSING, Row, is_number, read_rows, to_numbers
-from mcmc_barriers.results.records import Array
+from mcmc_barriers.models.contents.labelled import name_key
+from mcmc_barriers.models.readers.sheets import VALUE, to_numbers
+from mcmc_barriers.models.readers.source import Source, listing
 
-_SUMMARIES = {"total", "totals", "sum", "mean", "average", "grand total"}
-
-
-class Table(NamedTuple):
-    values: Array
-    columns: list[str] | None
-    rows: list[str] | None
+HEADER_OR_DATA = "give header=True or False (--header or --no-header)"
+_SUMMARY = re.compile(r"(\w+ )?(totals?|sum|mean|average|avg|median|sd|std|stdev|variance|min|max|count)")
+_SURELY_COUNTS = 5
 
 
-def name_key(name: str) -> str:
-    """Programs change the case and the punctuation of names, so neither tells two apart."""
-    return re.sub(r"[\W_]+", " ", name.casefold()).strip() or name
-
-
-def require_distinct(path: Path, names: list[str]) -> tuple[str, ...]:
-    for name, count in Counter(names).items():
-        if count > 1 or not name:
-            raise ValueError(
-                f"{path}: {f'the name {name!r} is used {count} times' if name else 'a column has no name'}"
-            )
-    return tuple(names)
-
-
-def _has_numbers(row: Row, width: int) -> bool:
-    return 2 * sum(map(is_number, row.cells)) >= max(1, width - 1)
+def _are_whole(cells: Sequence[str]) -> bool:
+    return all(cell.lstrip("-").isdecimal() for cell in cells)
 
 
 def _counts(labels: Sequence[str]) -> bool:
     return any(list(labels) == [str(first + at) for at in range(len(labels))] for first in (0, 1))
 
 
+def _could_be_names(labels: Sequence[str], data: Sequence[str]) -> bool:
+    """Numbers could, if they count, or are distinct whole ones beside data that are not."""
+    return _counts(labels) or (len(set(labels)) == len(labels) and _are_whole(labels) and not _are_whole(data))
+
+
 def _are_words(labels: Sequence[str]) -> bool:
-    """Names, and not a feature such as TRUE or 12% that must not be dropped for one."""
-    return len(set(labels)) == len(labels) and not any(
-        is_number(label.strip("%$€£¥<>~ ") or "0") or label in MISSING for label in labels
-    )
+    """Distinct names, and not a feature such as 12% that must not be dropped for them."""
+    quantities = sum(bool(re.fullmatch(r"\W*[\d.,]+\W*", label)) for label in labels)
+    return len(set(labels)) == len(labels) > 2 * quantities and all(labels) and not any(map(VALUE.fullmatch, labels))
 
 
-def _are_labels(labels: Sequence[str], others: Sequence[str]) -> bool:
-    """Numbers are names only if they count, or are distinct whole ones beside others that are not."""
-    numbers = list(filter(is_number, labels))
-    whole = len(set(labels)) == len(labels) and all(map(str.isdecimal, numbers))
-    return _counts(labels) or (
-        whole and (len(numbers) < len(labels) or not all(cell.lstrip("-").isdecimal() for cell in others))
-    )
-
-
-def _extent(path: Path, rows: list[Row], width: int) -> tuple[int, int]:
-    """The first and the last row of the table's body. Doubtful rows are taken in, so that they are refused."""
-    numeric = [
-        at
-        for at, row in enumerate(rows)
-        if (_has_numbers(row, width) and len(row.cells) > (width > 2)) or (width == 1 and row.cells[0] in MISSING)
-    ]
-    if not numeric:
-        raise ValueError(f"{path} has no rows of numbers")
-    first, last = numeric[0], numeric[-1]
-    while last + 1 < len(rows) and (
-        any(map(is_number, rows[last + 1].cells)) or len(rows[last + 1].cells) == width > 1
-    ):
-        last += 1
-    while first and any(map(is_number, rows[first - 1].cells[1:])) and len(rows[first - 1].cells) >= width - 1:
-        first -= 1
-    return first, last
-
-
-def _begins_with_header(body: list[Row], width: int, square: bool) -> bool:
-    """For a first row that has numbers in it."""
-    top, second = body[0].cells, body[1].cells
-    if not top[0] or len(top) == width - 1:
-        return True
-    if not square:
-        return not all(map(is_number, top[1:]))
-    if width == 1 or len(body) == 2:
+def _matrix_has_header(source: Source, sheet: pd.DataFrame) -> bool:
+    (rows, width), top, left = sheet.shape, list(sheet.iloc[0]), list(sheet[0])
+    if rows == 1:
         return False
-    if is_number(top[0]):
-        return len(body) == width + 1 and _are_labels(top, second)
-    return is_number(second[0]) or len(body) == width
+    if not top[0] or any(cell and not VALUE.fullmatch(cell) for cell in top[width > 1 :]):
+        return True
+    if not VALUE.fullmatch(top[0]):
+        return bool(VALUE.fullmatch(left[1])) or rows == width > 2
+    inner = list(sheet.iloc[1, 1:])
+    corner = rows == width > 2 and top == left and _could_be_names(top[1:], inner)
+    if corner or (width == 1 and top == ["0"]):
+        raise source.error(f"the first row may be a header or data; {HEADER_OR_DATA}", sheet.index[0])
+    if not top[-1]:
+        return rows == width and _could_be_names(top[:-1], inner)
+    return rows == width + 1 > 2 and _could_be_names(top, inner)
 
 
-def read_table(path: Path, square: bool) -> Table:
-    """Titles above the table and notes below it are left out. `square` lets numbers be names, where they must be."""
-    rows = read_rows(path)
-    widths = Counter(len(row.cells) for row in rows if any(map(is_number, row.cells)))
-    width = max(widths, key=lambda one: (widths[one], one), default=0)
-    first, last = _extent(path, rows, width)
-    header = rows[first - 1].cells if first and len(rows[first - 1].cells) >= max(width - 1, 1) else None
-    body = rows[first : last + 1]
-    if header is None and len(body) > 1 and _begins_with_header(body, width, square):
-        header, body = body[0].cells, body[1:]
-    width = max(width, len(header or ()))
-    for line, cells in body:
-        if len(cells) != width:
-            raise ValueError(f"{path}, line {line}: it has {len(cells)} cells, and the table has {width} columns")
-        if name_key(cells[0]) in _SUMMARIES and not square:
-            raise ValueError(f"{path}, line {line}: a row named {cells[0]!r} is not a sample; remove it")
-    labels = [row.cells[0] for row in body]
-    if width == 1 and header is None and labels[0] == "0" and labels[1:] and all("." in cell for cell in labels[1:]):
-        raise ValueError(f"{path}, line {body[0].line}: 0 may be a header or a value; write a name, or 0.0")
-    if width == 2 and header and len(header) == 1 and all(map(is_number, labels)) and not _counts(labels):
-        raise ValueError(f"{path} has one name above two columns; a single column needs decimal points, not commas")
-    unnamed = header is not None and (len(header) < width or header[0] in ("", "Unnamed: 0"))
-    one_wider = square and width == len(body) + 1 > 2
-    if width > 1 and (
-        unnamed or _are_words(labels) or (one_wider and (header is not None or _are_labels(labels, body[0].cells[1:])))
-    ):
-        header = header and header[len(header) - width + 1 :]
-        return Table(to_numbers(path, [Row(row.line, row.cells[1:]) for row in body], header), header, labels)
-    if width > 1 and (
-        repeated := [name for name, count in Counter(labels).items() if count > 1 and name[:1].isalpha()]
-    ):
-        raise ValueError(
-            f"{path}: the first column has {repeated[0]!r} more than once, so it is neither row names nor numbers"
-        )
-    return Table(to_numbers(path, body, header), header, None)
+def take_header(source: Source, sheet: pd.DataFrame, header: bool) -> pd.DataFrame:
+    """The body under the header's names, or under numbers from 1. R writes no name above the row names."""
+    if not header:
+        source.notes.append("no header")
+        return sheet.set_axis([str(1 + at) for at in sheet.columns], axis=1)
+    names, body = list(sheet.iloc[0]), sheet.iloc[1:]
+    if body.empty:
+        raise source.error("it has a header and no rows")
+    source.notes.append(f"the header on line {sheet.index[0]}")
+    if not names[-1] and names[0]:
+        if len(names) == 2 and _are_whole(body[0]) and not _counts(body[0]) and not source.row_names:
+            advice = "give decimal=',' or row_names=True (--decimal or --row-names)"
+            raise source.error(f"one name is above two columns, so a comma may mark decimals; {advice}")
+        names = ["", *names[:-1]]
+    names[0] = names[0].replace("Unnamed: 0", "")
+    if (repeated := pd.Index(names).duplicated()).any():
+        name = names[repeated.argmax()]
+        raise source.error(f"the name {name!r} is used {names.count(name)} times" if name else "a column has no name")
+    return body.set_axis(names, axis=1)
 
 
-def read_square(path: Path, table: Table) -> tuple[Array, tuple[str, ...] | None]:
-    """The matrix with its rows in the order of its columns, and their names."""
-    values, columns, rows = table
-    if values.shape[0] != values.shape[1]:
-        raise ValueError(
-            f"{path} has {values.shape[0]} rows and {values.shape[1]} columns of numbers, so it is not square"
-            + "; a single column needs decimal points, not commas" * (values.shape[1] == 2)
-        )
-    if columns and rows and rows != columns:
-        places = {name_key(name): at for at, name in enumerate(rows)}
-        if len(places) == len(rows) and set(places) == set(map(name_key, columns)):
-            values = values[np.array([places[name_key(name)] for name in columns])]
-        elif not _counts(rows):
-            odd = next((name for name in columns if name_key(name) not in places), columns[0])
-            raise ValueError(f"{path}: the rows and the columns have different names; no single row is named {odd!r}")
-    names = columns or rows
-    return values, require_distinct(path, names) if names else None
+def _table(source: Source, body: pd.DataFrame, row_names: bool, needed: Sequence[str] = ()) -> pd.DataFrame:
+    """Numbers in the chosen columns, by the rows' names if they have them."""
+    labels = body.iloc[:, 0] if row_names else None
+    source.notes += [f"row names from {body.columns[0] or 'the first column'}"] * row_names
+    columns = source.chosen(list(body.columns[row_names:]), needed)
+    if "" in columns:
+        raise source.error("a column has no name")
+    return pd.DataFrame(to_numbers(source, body[columns]), labels, columns)
+
+
+def read_matrix(source: Source, sheet: pd.DataFrame) -> pd.DataFrame:
+    """An axis without names has a RangeIndex."""
+    header = _matrix_has_header(source, sheet) if source.header is None else source.header
+    body = take_header(source, sheet, header)
+    first, left = body.columns[0], list(body.iloc[:, 0])
+    numbered = body.shape[1] == len(body) + 1 > 2 and (header or _could_be_names(left, list(body.iloc[0, 1:])))
+    named = body.shape[1] > 1 and first not in source.ignore and (not first or _are_words(left) or numbered)
+    table = _table(source, body, named if source.row_names is None else source.row_names)
+    return table if header else table.set_axis(range(table.shape[1]), axis=1)
+
+
+def _require_samples(source: Source, labels: pd.Series) -> None:
+    """A summary is known by its name, or by being last and the only row whose name has no number."""
+    unnumbered = ~labels.str.contains(r"\d")
+    odd = labels.map(lambda label: bool(_SUMMARY.fullmatch(name_key(label))))
+    odd.iloc[-1] |= len(labels) > 2 and unnumbered.iloc[-1] and unnumbered.sum() == 1
+    if odd.any() and source.footer is None:
+        line = int(odd.idxmax())
+        advice = "give footer=N (--footer N) to leave out the last N rows, or 0 to read them all"
+        raise source.error(f"the row named {labels[line]!r} may be a sample or a summary; {advice}", line)
+
+
+def read_samples(source: Source, sheet: pd.DataFrame, response: str) -> tuple[pd.DataFrame, pd.Series]:
+    """The features and the response."""
+    body = take_header(source, sheet, source.header is not False)
+    first, left = body.columns[0], list(body.iloc[:, 0])
+    matches = [name for name in body.columns if name_key(name) == name_key(response)]
+    if len(matches := [response] if response in matches else matches) != 1:
+        raise source.error(f"no single column named {response!r} is there for the response: {listing(body.columns)}")
+    spoken_for = first in (*matches, *source.ignore) or source.features is not None
+    named = not spoken_for and (not first or _are_words(left)) if source.row_names is None else source.row_names
+    counting = (len(left) >= _SURELY_COUNTS and _counts(left)) or name_key(first) == "id"
+    if counting and not (named or spoken_for) and source.row_names is None:
+        advice = "give row_names=True or False (--row-names or --no-row-names)"
+        raise source.error(f"the first column, {first!r}, may name the rows or be a feature; {advice}")
+    if named or first not in (*matches, *(source.features or set(body.columns).difference(source.ignore))):
+        _require_samples(source, body.iloc[:, 0])
+    table = _table(source, body, named, matches)
+    return table.drop(columns=matches), table[matches[0]]

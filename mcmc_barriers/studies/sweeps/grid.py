@@ -21,7 +21,7 @@ from mcmc_barriers.studies.sweeps.schema import read_study
 
 MOST_CELLS = 10**7
 DEFAULT_INSTANCES, DEFAULT_CHAINS = 16, 16
-_FILE_KEYS = {"name", "data", "response", "reference"}
+_FILE_KEYS = {"name", "data", "reference", *naming.LAYOUT}
 
 
 def _digest(*parts: Any) -> str:
@@ -92,7 +92,8 @@ class Grid:
             if len(set(values)) < len(values):
                 hint = "; name first in together a key whose values all differ" * (key in file.together)
                 raise ValueError(f"{key} has a value twice{hint}")
-        self._data = file.model.data and naming.read_data(str(file.model.name), file.model.data, file.model.response)
+        layout = {key: getattr(file.model, key) for key in naming.LAYOUT}
+        self._data = file.model.data and naming.read_data(str(file.model.name), file.model.data, layout)
         self.instances = file.instances or (
             1 if self._data or self.measurement.subject == "model" else DEFAULT_INSTANCES
         )
@@ -120,8 +121,9 @@ class Grid:
             raise ValueError("together names a key twice")
         if absent := [key for key in file.together if key not in self._values]:
             raise ValueError(f"together names {absent[0]!r}, which the study does not set")
-        if file.model.data is None and (file.model.response or file.model.reference):
-            raise ValueError("model: response and reference need data")
+        about_data = [key for key in ("reference", *naming.LAYOUT) if getattr(file.model, key) is not None]
+        if file.model.data is None and about_data:
+            raise ValueError(f"model: {' and '.join(about_data)} would need data")
         if file.model.data and measurement.subject in ("one", "model"):
             raise ValueError(f"{measurement.name} is about a model, and takes no data")
         if file.instances not in (None, 1) and (file.model.data or measurement.subject == "model"):

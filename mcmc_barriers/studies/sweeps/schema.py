@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from mcmc_barriers.arguments import MOST_STEPS
-from mcmc_barriers.models.readers.cells import read_text
+from mcmc_barriers.models.readers.source import Source
 from mcmc_barriers.results.records import PathName
 
 MOST_VALUES = 10**5
@@ -88,6 +88,12 @@ class ModelTable(_Table):
     data: str | None = None
     response: str | None = None
     reference: list[str] | None = None
+    header: bool | None = None
+    row_names: bool | None = None
+    features: list[str] | None = None
+    ignore: list[str] | None = None
+    footer: int | None = None
+    decimal: str | None = None
     n: Counts = None
     k: Counts = None
     k_chain: Counts = None
@@ -144,7 +150,7 @@ def read_study(study: PathName | Mapping[str, Any]) -> StudyFile:
     """A data file is looked for beside the study file that names it."""
     source = "the study" if isinstance(study, Mapping) else str(study)
     try:
-        given = study if isinstance(study, Mapping) else tomllib.loads(read_text(Path(study).expanduser()))
+        given = study if isinstance(study, Mapping) else tomllib.loads(Source(Path(study).expanduser()).text())
         checked = StudyFile.model_validate(given)
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{source} is not valid TOML: {error}") from None

@@ -180,3 +180,11 @@ def test_a_result_is_saved_and_printed_though_its_summary_and_its_figure_fail(ru
     status, out, err = run(f"sample {PROBLEM} --steps 1e3 --instance-seed 4 --seed 1 --summary --out kept")
     assert (status, out) == (2, f"{mb.load('kept.nc')}\n")
     assert "no space left" in err
+
+
+def test_the_command_says_what_it_read(run, tmp_path):
+    (tmp_path / "t.csv").write_text("id,a,sex,b,c,y\n1,1,f,0,0,1\n2,0,m,1,0,0\n3,0,f,0,1,0\n9,1,,1,1,1\n")
+    line = "search sparse-regression --data t.csv --k 1 --sigma 1 --row-names --ignore sex --footer 1"
+    status, _, err = run(line)
+    parts = "3 samples of 3 features; the header on line 1; row names from id; without sex; skipped lines 5"
+    assert (status, err) == (0, f"Read t.csv: {parts}.\n")

@@ -1,10 +1,19 @@
+import gzip
+import logging
+from pathlib import Path
+
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.io
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
 import mcmc_barriers as mb
 
+CASES = Path(__file__).parent / "cases"
 MATRIX, NAMES = np.array([[1, 0.5, -2], [0.25, 1, 3], [4, 1e-3, 1]]), ("a", "b c", "é")
 CLEAN = ",a,b c,é\na,1,0.5,-2\nb c,0.25,1,3\né,4,1e-3,1\n"
 TABLE = "age,Y,dose\n1,10,2.5\n3,20,4\n5,30,6\n7,40,8\n"
@@ -53,8 +62,6 @@ def test_excels_unicode_text(tmp_path):
 
 @given(st.integers(2, 6), st.sampled_from(",;\t "), st.booleans(), st.booleans(), st.integers(0, 99))
 def test_numbers_as_names_are_told_from_data(tmp_path_factory, n, separator, header, index, seed):
-    import pandas as pd
-
     values, path = np.random.default_rng(seed).standard_normal((n, n)), tmp_path_factory.mktemp("m") / "m.csv"
     pd.DataFrame(values).to_csv(path, sep=separator, header=header, index=index)
     np.testing.assert_array_equal(mb.read_tensor(path).data, values)
@@ -129,7 +136,7 @@ def test_numpy_files(tmp_path):
         (mb.read_tensor, "", "is empty"),
         (mb.read_tensor, CLEAN.replace("0.25", "NA"), "line 3: column 'a' has 'NA'"),
         (mb.read_tensor, CLEAN.replace("0.25", ""), "line 3: column 'a' is empty"),
-        (mb.read_tensor, CLEAN.replace(",-2", ""), "line 2: it has 3 cells"),
+        (mb.read_tensor, CLEAN.replace(",-2", ""), "line 2: column 'é' is empty"),
         (mb.read_tensor, CLEAN.replace("\né", "\nz"), "different names"),
         (mb.read_tensor, "a,a\n1,2\n3,4\n", "used 2 times"),
         (mb.read_tensor, "1;1,000\n2,500;1\n", "decimals or thousands"),
@@ -137,18 +144,23 @@ def test_numpy_files(tmp_path):
         (mb.read_regression, TABLE.replace("Y", "out"), "no single column named 'y'"),
         (mb.read_regression, TABLE.replace("1,10,2.5", "NA,NA,2.5"), "line 2"),
         (mb.read_regression, TABLE.replace("7,40,8", "7,,"), "line 5"),
-        (mb.read_regression, "id,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "not a sample"),
-        (mb.read_regression, "on,x,y\nTRUE,1,2\nFALSE,3,4\nTRUE,5,7\n", "first column has 'TRUE' more than once"),
+        (mb.read_regression, "id,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "may be a sample or a summary"),
+        (mb.read_regression, "on,x,y\nTRUE,1,2\nFALSE,3,4\nTRUE,5,7\n", "line 2: column 'on' has 'TRUE'"),
         (mb.read_regression, "fat,x,y\n12%,1,2\n7%,3,4\n9%,5,7\n", "column 'fat' has '12%'"),
-        (mb.read_regression, "z,x,y\nNA,1,2\nNA,3,4\n1,5,7\n", "first column has 'NA' more than once"),
-        (mb.read_regression, "id,x,y\n" + "".join(f"{at},1,2\n" for at in range(1, 7)), "'id', counts the rows"),
+        (mb.read_regression, "z,x,y\nNA,1,2\nNA,3,4\n1,5,7\n", "line 2: column 'z' has 'NA'"),
+        (mb.read_regression, "id,x,y\n" + "".join(f"{at},1,2\n" for at in range(1, 7)), "'id', may name the rows"),
         (mb.read_tensor, "0.5,1.5\n2.5,3.5\n4.5,5.5\n", "not square"),
         (mb.read_tensor, "0.5,1.5,2.5\n3.5,4.5,5.5\n", "not square"),
         (mb.read_tensor, "x\n1.5\n2.5\nNA\n", "line 4"),
+        (mb.read_tensor, "x\n#DIV/0!\n1.5\n2.5\n", "line 2: column 'x' has '#DIV/0!'"),
+        (mb.read_regression, TABLE.replace("\n1,", "\n,"), "line 2: column 'age' is empty"),
+        (mb.read_graph, "source\na\nb\n", "one column"),
+        (mb.read_graph, "1 2 {}\n2 3 {}\n3", "not a whole edge"),
+        (mb.read_tensor, "%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n2 1 5\n1 2 5\n", "listed twice"),
         (mb.read_tensor, "NA\n1.5\n2.5\n", "line 1"),
         (mb.read_tensor, 'x\n1.5\n""\n2.5\n', "line 3: the value is missing"),
-        (mb.read_tensor, "score\n12,5\n17,25\n", "needs decimal points"),
-        (mb.read_tensor, "0\n1.5\n2.5\n", "a header or a value"),
+        (mb.read_tensor, "score\n12,5\n17,25\n", "may mark decimals"),
+        (mb.read_tensor, "0\n1.5\n2.5\n", "a header or data"),
         (mb.read_tensor, "PK\3\4\24\0\6\0", "not a text file"),
         (mb.read_graph, "V1,V2\na,b\nb,c\n", "'V1 V2' may be an edge or a header"),
         (mb.read_graph, "0,1\n1,2\n2,3\n", "'0 1' may be an edge or a header"),
@@ -168,3 +180,156 @@ def test_numpy_files(tmp_path):
 def test_what_cannot_be_read_names_its_cause(read, text, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         read(saved(tmp_path, text))
+
+
+def edges_of(found):
+    return {frozenset((found.names[one], found.names[other])) for one, other in np.argwhere(found.data)}
+
+
+def pairs(text):
+    return {frozenset(pair.split("-")) for pair in text.split()}
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "vertices", "edges"),
+    [
+        ("gaps.txt", {}, 4, "10-20 20-30 10-30 30-5000"),
+        ("networkx.edgelist", {}, 6, "1-2 2-3 1-3 3-4 4-5 5-6"),
+        ("weighted.csv", {}, 4, "a-b b-c a-c c-d"),
+        ("graph.mtx", {}, 4, "1-2 1-3 2-3 3-4"),
+        ("pair.gml", {}, 2, "1-2"),
+        ("pandas_edges.csv", {"header": True}, 4, "0-2 1-2 2-3"),
+        ("pandas_edges.csv", {"header": False}, 4, "0-1 0-2 1-2 2-3"),
+    ],
+)
+@pytest.mark.parametrize("gzipped", [False, True])
+def test_graphs_that_other_tools_wrote(name, layout, vertices, edges, gzipped, tmp_path):
+    path = CASES / name
+    if gzipped:
+        (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress((CASES / name).read_bytes()))
+    found = mb.read_graph(path, **layout)
+    assert (found.n, edges_of(found)) == (vertices, pairs(edges))
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "entries"),
+    [
+        ("matrix.mtx", {}, [[0, 0.5, 0], [0.5, 0, -1.5], [0, -1.5, 0]]),
+        ("series.csv", {"header": True}, [4, 7, 9]),
+        ("series.csv", {"header": False}, [0, 4, 7, 9]),
+        ("corner.csv", {"header": True}, [[1, 0.5, 0.2], [0.5, 1, 0.1], [0.2, 0.1, 1]]),
+        ("corner.csv", {"header": False}, [[0, 1, 2, 3], [1, 1, 0.5, 0.2], [2, 0.5, 1, 0.1], [3, 0.2, 0.1, 1]]),
+    ],
+)
+def test_matrices_that_other_tools_wrote(name, layout, entries):
+    assert mb.read_tensor(CASES / name, **layout).data.tolist() == entries
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "response"),
+    [
+        ("hash_name.csv", {}, [3, 4, 2, 1]),
+        ("summary_row.csv", {"footer": 0}, [3, 4, 2, 1]),
+        ("summary_row.csv", {"footer": 1}, [3, 4, 2]),
+        ("last_row.csv", {"footer": 1}, [3, 4, 2]),
+    ],
+)
+def test_no_sample_is_dropped_or_invented(name, layout, response):
+    found = mb.read_regression(CASES / name, **layout)
+    assert (found.data[1].tolist(), found.names) == (response, ("a", "b"))
+
+
+@pytest.mark.parametrize(
+    ("read", "name", "message"),
+    [
+        (mb.read_regression, "last_row.csv", "line 5: .*missing values"),
+        (mb.read_graph, "pandas_edges.csv", "may be an edge or a header; give header="),
+        (mb.read_tensor, "series.csv", "may be a header or data; give header="),
+        (mb.read_tensor, "corner.csv", "may be a header or data; give header="),
+        (mb.read_regression, "summary_row.csv", "line 5: .* may be a sample or a summary; give footer="),
+    ],
+)
+def test_a_file_with_two_readings_names_the_option_that_settles_it(read, name, message):
+    with pytest.raises(ValueError, match=message):
+        read(CASES / name)
+
+
+@given(st.integers(0, 99), st.sampled_from(["gml", "graphml", "edgelist", "mtx", "mat", "clq"]))
+def test_a_graph_comes_back_whole_or_is_refused_when_cut(tmp_path_factory, seed, kind):
+    graph, path = nx.gnm_random_graph(8, 22, seed), tmp_path_factory.mktemp("g") / f"graph.{kind}"
+    if kind == "clq":
+        path.write_text("p edge 8 22\n" + "".join(f"e {one + 1} {other + 1}\n" for one, other in graph.edges))
+    elif kind == "mtx":
+        scipy.io.mmwrite(path, nx.to_scipy_sparse_array(graph))
+    elif kind == "mat":
+        scipy.io.savemat(path, {"A": nx.to_scipy_sparse_array(graph).astype(float)})
+    else:
+        getattr(nx, f"write_{kind}")(graph, path)
+    found = mb.read_graph(path)
+    order = np.argsort(np.array(found.names or range(8), int))
+    np.testing.assert_array_equal(found.data[order][:, order], nx.to_numpy_array(graph))
+    lines = path.read_bytes().splitlines(keepends=True)
+    half = b"".join(lines[:12] if kind == "clq" else [path.read_bytes()[: path.stat().st_size // 2]])
+    path.write_bytes(half)
+    if kind != "edgelist":  # It declares no count.
+        with pytest.raises(ValueError, match=path.name):
+            mb.read_graph(path)
+
+
+def test_isolated_vertices_are_kept_where_a_count_is_declared(tmp_path):
+    assert mb.read_graph(saved(tmp_path, "5 2\n1 2\n1 3\n"), header=True).n == 5
+    assert mb.read_graph(saved(tmp_path, "p edge 5 4\ne 1 2\ne 1 3\n"), header=False).n == 5
+
+
+def test_columns_can_be_named_or_left_out(tmp_path):
+    path = saved(tmp_path, "id,sex,age,y,dose,remark\n7,f,1,10,2.5,\n9,m,3,20,4,late\n12,f,5,30,6,\n")
+    for layout in {"features": ["age", "dose"]}, {"ignore": ["id", "sex", "remark"]}:
+        (design, response), _, names = mb.read_regression(path, **layout)
+        assert (design.tolist(), response.tolist(), names) == (
+            [[1, 2.5], [3, 4], [5, 6]],
+            [10, 20, 30],
+            ("age", "dose"),
+        )
+    assert mb.read_regression(path, features=["dose", "id"]).data[0][0].tolist() == [2.5, 7]
+    with pytest.raises(ValueError, match="no 'weight'"):
+        mb.read_regression(path, ignore=["id", "weight"])
+    assert mb.read_graph(saved(tmp_path, "1 2 0.5\n2 3 0.7\n3 4 1\n"), ignore=[3]).n == 4
+    assert mb.read_tensor(saved(tmp_path, "1;1,000\n2,500;1\n"), decimal=",").data.tolist() == [[1, 1], [2.5, 1]]
+    assert mb.read_tensor(saved(tmp_path, "1;1,000\n2,500;1\n"), decimal=".").data.tolist() == [[1, 1000], [2500, 1]]
+
+
+def test_a_matlab_regression(tmp_path):
+    scipy.io.savemat(tmp_path / "r.mat", {"X": MATRIX, "y": [[1], [2], [3]], "names": np.array(NAMES, object)})
+    (design, response), _, names = mb.read_regression(tmp_path / "r.mat")
+    assert (design.tolist(), response.tolist(), names) == (MATRIX.tolist(), [1, 2, 3], NAMES)
+
+
+def test_whatever_is_skipped_is_a_warning(tmp_path, caplog):
+    path = saved(tmp_path, "A trial\n" + TABLE + "Source: a survey\n")
+    with caplog.at_level(logging.WARNING):
+        mb.read_regression(path)
+    assert caplog.messages == [f"Read {path}: 4 samples of 2 features; the header on line 2; skipped lines 1, 7."]
+
+
+def test_observe_takes_tables_sparse_matrices_and_graphs_with_their_names():
+    table, model = pd.DataFrame(MATRIX, NAMES, NAMES), mb.SparsePCA(3, 2, 0)
+    instance = model.observe(table.iloc[::-1], pd.Series([1, 1, 0], NAMES[::-1]))
+    assert (instance.data.tolist(), instance.names, instance.signal.tolist()) == (MATRIX.tolist(), NAMES, [0, 1, 1])
+    assert model.observe(pd.DataFrame(MATRIX)).names is None
+    assert model.observe(scipy.sparse.csr_array(MATRIX)).digest == instance.digest
+    weighted = nx.relabel_nodes(nx.from_numpy_array(MATRIX, create_using=nx.DiGraph), dict(enumerate(NAMES)))
+    assert (model.observe(weighted).digest, model.observe(weighted).names) == (instance.digest, NAMES)
+
+    regression, response = mb.SparseRegression(3, 2, 3, 1.0), pd.Series([1, 2, 3], NAMES)
+    for data in (table, response[::-1]), table.assign(y=response), (scipy.sparse.csr_array(MATRIX), [1, 2, 3]):
+        assert regression.observe(data).digest == regression.observe((MATRIX, [1, 2, 3])).digest
+    assert regression.observe((table, response)).names == NAMES
+    with pytest.raises(ValueError, match="same index"):
+        regression.observe((table, pd.Series([1, 2, 3])))
+    with pytest.raises(TypeError, match="column 'a' must hold numbers"):
+        regression.observe((table.assign(a="text"), response))
+
+    path = nx.path_graph("abcd")
+    path.edges["a", "b"]["weight"] = 4
+    instance = mb.PlantedSubgraph(4, 2).observe(path)
+    assert (instance.data.tolist(), instance.names) == (PATH.tolist(), tuple("abcd"))
