@@ -9,6 +9,7 @@ import numpy as np
 from mcmc_barriers.measure.intervals import heavy_mean_estimate, mean_estimate, student_interval
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
+from mcmc_barriers.models.proposals import at_upper_levels
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Record, array
 from mcmc_barriers.theory.birth_death import log_mean_passage, no_birth_death
@@ -17,9 +18,9 @@ from mcmc_barriers.theory.instance_bounds import (
     FluxBound,
     MassBound,
     RateBound,
-    log_flow_limits,
     log_flux_lines,
     log_mass_rates,
+    log_proposed_flows,
     log_relative,
 )
 from mcmc_barriers.theory.predictions import Predictions
@@ -157,7 +158,9 @@ def _rate_bounds(theory: Predictions, profiles: list[Profile]) -> tuple[MassBoun
     masses, fluxes, cores = [], [], []
     for one in profiles:
         bands = log_mass_rates(one.log_probs, well, first, chain.reach(model))
-        limits = log_flow_limits(model, chain, one.log_probs)
+        limits = np.fmin(*log_proposed_flows(model, chain, one.log_probs))
+        # No flow leads past the highest level.
+        limits[:, np.isnan(at_upper_levels(model.levels.overlaps, chain.reach(model), np.nan))] = -np.inf
         unknown = np.isnan(one.log_pair_flows).any(axis=0)
         floors, rates = log_flux_lines(one.log_probs, np.where(unknown, limits, one.log_pair_flows), well, first)
         masses.append(_least(bands))

@@ -32,11 +32,13 @@ def log_mass_rates(log_probs: Array, well: range, first: int, reach: int) -> Arr
         return log_relative(np.logaddexp.reduce(bands, axis=-1), log_probs, well)
 
 
-def log_flow_limits(model: Model, chain: Chain, log_probs: Array) -> Array:
-    """For each pair of levels, the most that can flow between them: a mass times its chance to propose the other."""
-    lower, upper = log_probs[..., None], at_upper_levels(log_probs, chain.reach(model))
-    up, down = (0.0, 0.0) if chain.resamples(model) else log_most_proposed(model, chain.radius)
-    return np.asarray(np.fmin(lower + up, upper + down))
+def log_proposed_flows(model: Model, chain: Chain, log_probs: Array) -> tuple[Array, Array]:
+    """For each pair of levels, two limits on their flow: each one's mass times its chance to propose the other."""
+    lower, upper = log_probs[..., None], at_upper_levels(log_probs, chain.reach(model), np.nan)
+    if chain.resamples(model):
+        return np.broadcast_to(lower, upper.shape), upper
+    up, down = (side[: log_probs.shape[-1]] for side in log_most_proposed(model, chain.radius))
+    return lower + up, upper + down
 
 
 def log_flux_lines(log_probs: Array, log_pair_flows: Array, well: range, first: int) -> tuple[Array, Array]:
