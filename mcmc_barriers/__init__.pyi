@@ -19,6 +19,7 @@ from .measure.profiles.result import FreeEnergy as FreeEnergy
 from .measure.rare.rare_hitting import rare_hitting_time as rare_hitting_time
 from .measure.rare.result import RareHittingTime as RareHittingTime
 from .measure.restarts import TimeToSolution as TimeToSolution
+from .measure.resuming import Interrupted as Interrupted
 from .measure.sampling import sample as sample
 from .measure.searching import Search as Search
 from .measure.searching import search as search

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import os
+import signal
 import sys
 import warnings
 from typing import Any
@@ -19,7 +20,9 @@ from mcmc_barriers.cli.scanning import scan
 from mcmc_barriers.cli.sweeping import status, sweep
 from mcmc_barriers.results.symbols import SPELL_OUT
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_BAD_INPUT = 2
+_BY_A_SIGNAL = 128
+"""Shells add the signal's number to this."""
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -144,7 +147,7 @@ def exact(target: float | None, gap: bool, **options: Any) -> None:
         raise ValueError("--gap needs --instance-seed or --data")
     if target is None and start != "uniform":
         raise ValueError("a start matters only with --target")
-    result = mb.exact(subject, chain, **options)
+    result = output.measure(mb.exact, subject, chain, **options)
     try:
         if target is not None:
             result.mean_hitting_time(target, start)
@@ -239,8 +242,10 @@ def main() -> None:
         if isinstance(abort.__cause__, EOFError):
             click.echo(f"Error: a file ended too soon: {abort.__cause__}", err=True)
             sys.exit(_BAD_INPUT)
-        click.echo("Interrupted.", err=True)
-        os._exit(_INTERRUPTED)  # A normal exit would wait for a thread that is compiling.
+        stop = abort.__cause__
+        click.echo(f"Interrupted. {stop or ''}".strip(), err=True)
+        # A normal exit would wait for a thread that is compiling.
+        os._exit(_BY_A_SIGNAL + getattr(stop, "signal", signal.SIGINT))
     except (click.ClickException, ValueError, TypeError, OSError, MemoryError) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
         click.echo(f"Error: {' '.join(message.split())}", err=True)

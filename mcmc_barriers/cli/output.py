@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,26 @@ class Output:
         if figure and Path(figure).suffix[1:].lower() not in FIGURE_FORMATS:
             raise ValueError(f"--figure must end in .png, .pdf or .svg, not {figure!r}")
         self._data = stem and require_writable(f"{stem}.nc", self._overwrite, "--overwrite")
+        self._journal = self._data and self._data.with_suffix(".journal")
         self._figure = figure and require_writable(figure, self._overwrite, "--overwrite")
+
+    def measure(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """With --out, the measurement keeps what it has finished beside that file, and goes on from there."""
+        from mcmc_barriers.measure.resuming import AnotherCall, Interrupted
+
+        try:
+            return function(*arguments, checkpoint=self._journal, **options)
+        except AnotherCall as error:
+            if not (self._overwrite and self._journal):
+                raise ValueError(f"{error}, as --overwrite does") from None
+            self._journal.unlink()
+            return self.measure(function, *arguments, **options)
+        except Interrupted as stop:
+            if stop.partial is not None:
+                # A job that is ending may have lost its output.
+                with suppress(OSError):
+                    echo(stop.partial, self._as_json)
+            raise
 
     def emit(self, result: Any, extras: Mapping[str, Callable[[], Any]] | None = None) -> None:
         """Save the result, print it with any extras, and draw it. A step that fails does not stop the later ones."""
@@ -72,11 +92,12 @@ class Output:
             raise failures[0]
 
     def _save(self, result: Any) -> None:
-        if self._data:
+        if self._data and self._journal:
             try:
                 result.save(self._data, overwrite=self._overwrite)
             except OSError as error:
                 raise OSError(f"{self._data} was not saved: {error}") from error
+            self._journal.unlink(missing_ok=True)
             click.echo(f"Saved {self._data}", err=True)
 
     def _draw(self, result: Any) -> None:

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from chains.pool import Pool
 from mcmc_barriers import arguments, job
+from mcmc_barriers.measure.journal import Unfinished, current
 
 MOST_WORKERS = 1024
 DELAY_SECONDS = 1.0
@@ -32,6 +33,11 @@ def _stop_if_asked(pool: Pool) -> None:
         raise CancelledError
 
 
+def _refuse_new_work(pool: Pool) -> None:
+    """A partial result must come at once."""
+    raise Unfinished
+
+
 class _Compilations(event.Listener):  # type: ignore[misc]
     open = 0
 
@@ -46,6 +52,9 @@ class _Compilations(event.Listener):  # type: ignore[misc]
 def working(label: str, workers: int | None, progress: bool | None, done: Callable[[Pool], float]) -> Iterator[Pool]:
     """`done` gives the finished share of the job from the pool's counts."""
     threads = require_workers(workers)
+    if (journal := current()) and journal.reading:
+        yield Pool(1, _refuse_new_work)
+        return
     if not wants_progress(progress):
         yield Pool(threads, _stop_if_asked if STOP.get(None) else None)
         return

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import textwrap
 from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcmc_barriers.results.symbols import printable
+from mcmc_barriers.results.text import LINE_WIDTH
 from mcmc_barriers.version import __version__
 
 if TYPE_CHECKING:
@@ -19,10 +21,20 @@ if TYPE_CHECKING:
 Array: TypeAlias = NDArray[Any]
 PathName: TypeAlias = str | PathLike[str]
 
+_PARTIAL = "PARTIAL: "
+
 
 def _printing(show: Callable[[Any], str]) -> Callable[[Any], str]:
-    """Every record's text suits the encoding of standard output."""
-    return functools.wraps(show)(lambda record: printable(show(record)))
+    """Every record's text suits the encoding of standard output, and a partial result's begins by saying so."""
+
+    @functools.wraps(show)
+    def shown(record: Any) -> str:
+        text, partial = show(record), isinstance(record, Result) and record.partial
+        if partial and not text.startswith(_PARTIAL):
+            text = f"{textwrap.fill(f'{_PARTIAL}{partial}.', LINE_WIDTH)}\n\n{text}"
+        return printable(text)
+
+    return shown
 
 
 class Record:
@@ -87,6 +99,8 @@ class Result(Record):
     """Prints as a short table, plots, and saves."""
 
     version: str = __version__
+    partial: str = ""
+    """Why this is only part of what was asked for; empty if it is all."""
 
     def __str__(self) -> str:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """`exact`, on one instance or over many."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from mcmc_barriers.measure.exact.result import Exact, Stored
 from mcmc_barriers.measure.intervals import heavy_mean_estimate
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.progress import require_workers, working
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.starts import StartLike
 from mcmc_barriers.measure.streaming import require_enumerable
 from mcmc_barriers.measure.subjects import Ensemble, model_of
@@ -21,7 +23,7 @@ from mcmc_barriers.models.dynamics import Chain, require_chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
-from mcmc_barriers.results.records import Array
+from mcmc_barriers.results.records import Array, PathName
 
 DEFAULT_INSTANCES = 32
 
@@ -47,6 +49,7 @@ class ExactAverage(QuenchedPotential):
         return text.sections(super().__str__(), text.table(answer_rows(self.answers)))
 
 
+@resumable
 def exact(
     instance: Instance | Model,
     chain: Chain,
@@ -55,10 +58,13 @@ def exact(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> Any:
     """Exact answers by enumeration: an `Exact` for an instance, or an `ExactAverage` for a model.
 
     For a model, `seed` draws `instances` of it, 32 by default.
+
+    A `checkpoint` file keeps what is finished, so that the same call goes on from there after an interruption.
     """
     chain, seed = require_chain(chain, model_of(instance)), arguments.seed_or_fresh(seed)
     ensemble = Ensemble(instance, instances, DEFAULT_INSTANCES, seed)
@@ -80,9 +86,8 @@ def exact(
         return found
 
     with working("enumerating", threads, progress, lambda pool: pool.steps / states / len(ensemble)) as pool:
-        profiles, log_partitions = zip(
-            *pool.map(solve, range(len(ensemble)), None if states <= BLOCK else 1), strict=True
-        )
+        # Larger instances take all the threads in turn.
+        profiles, log_partitions = zip(*ensemble.map(solve, pool, 0 if states <= BLOCK else math.inf), strict=True)
     return ExactAverage(
         subject=ensemble.subject, chain=chain, seed=seed, reference_beta=None, reliable=True, reason="",
         profiles=np.array(profiles), log_partitions=np.array(log_partitions),

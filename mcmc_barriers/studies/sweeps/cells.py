@@ -1,6 +1,7 @@
 """Running one cell, on whichever worker. It needs no disk, and is safe to repeat."""
 
 import functools
+import io
 import os
 import socket
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import scipy.linalg  # noqa: F401  Its own thread pool must be loaded before it 
 from threadpoolctl import threadpool_limits
 
 from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.journal import Journal, Paused, keeping
 from mcmc_barriers.measure.sampling import DEFAULT_CHAINS
 from mcmc_barriers.results.archive import pack, unpack
 from mcmc_barriers.studies.sweeps.grid import Point
@@ -17,6 +19,9 @@ from mcmc_barriers.version import __version__
 
 CHECKPOINT_WORK = 3e10
 """About the most work that a killed trace or run of hitting times loses."""
+
+PAUSE_SECONDS = 60.0
+"""How often any other cell hands back its journal."""
 
 _GROWTH = 64
 """A frozen run is nearly free until it thaws, so its pace is trusted only so far."""
@@ -34,6 +39,9 @@ class Task(NamedTuple):
     threads: int
     driver: str
     stage_work: float
+    pause_seconds: float
+    journal: bytes = b""
+    """What an earlier turn at this cell finished."""
     version: str = __version__
 
 
@@ -41,6 +49,7 @@ class Outcome(NamedTuple):
     content: bytes = b""
     finished: bool = False
     error: str = ""
+    journal: bytes = b""
 
 
 @functools.cache
@@ -78,6 +87,20 @@ def _stage(task: Task, instance: Any) -> dict[str, Any]:
     return {"resume": earlier, "max_steps": _next_pause(task, earlier.max_steps, step_cost, point.max_steps)}
 
 
+def _journal(task: Task, file: io.BytesIO) -> Journal | None:
+    """Traces and hitting times need none: they pause as results, which a larger `max_steps` can also take up."""
+    if task.point.measurement == "sample" or task.point.max_steps:
+        return None
+    try:
+        journal = Journal(file, seconds=task.pause_seconds)
+    except ValueError:
+        file.truncate(0)  # It is damaged from its first byte.
+        journal = Journal(file, seconds=task.pause_seconds)
+    if journal.call != __version__:
+        journal.begin(__version__)
+    return journal
+
+
 def _measure(task: Task) -> Outcome:
     point, index, measurement = task.point, task.instance, MEASUREMENTS[task.point.measurement]
     subject, options = point.observed or point.model, dict(point.options)
@@ -92,7 +115,12 @@ def _measure(task: Task) -> Outcome:
             {} if measurement.name == "exact" else {"workers": task.threads}
         )
     options |= _stage(task, subject)
-    result = measurement.run(subject, *[point.chain] * measurement.has_chain, **options)
+    file = io.BytesIO(task.journal)
+    try:
+        with keeping(_journal(task, file)):
+            result = measurement.run(subject, *[point.chain] * measurement.has_chain, **options)
+    except Paused:
+        return Outcome(journal=file.getvalue())
     paused = point.measurement == "sample" and result.checkpoint is not None
     finished = not paused and options.get("max_steps") == point.options.get("max_steps")
     return Outcome(pack(result, measurement.figures(result) if finished else {}), finished)

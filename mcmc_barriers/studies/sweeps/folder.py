@@ -33,6 +33,10 @@ def checkpoint_of(cell: Path) -> Path:
     return cell.with_suffix(".checkpoint")
 
 
+def journal_of(cell: Path) -> Path:
+    return cell.with_suffix(".journal")
+
+
 def write(path: Path, content: bytes) -> None:
     """A cell that a power cut damages is found and redone, so none waits for the disk."""
     with replacing(path, overwrite=True, durable=False) as temporary:
@@ -126,7 +130,7 @@ def sweep_status(out: PathName) -> SweepStatus:
                 done, failure, damaged = False, None, str(error)
             counts["done" if done else "failed" if failure else "left"] += 1
             counts["damaged"] += bool(damaged)
-            counts["started"] += not (done or failure) and checkpoint_of(cell).exists()
+            counts["started"] += not (done or failure) and (checkpoint_of(cell).exists() or journal_of(cell).exists())
             if not done and (damaged or failure) and len(problems) < MOST_LISTED:
                 problems.append(failure.decode() if failure else damaged)
     return SweepStatus(**counts, problems=tuple(problems))

@@ -56,19 +56,20 @@ class _Runner:
         for point in self._grid.points():
             earlier = folder.earlier_results(self._out, point)
             for index in range(self._grid.cells_each):
-                task = Task(point, index, None, self._threads, driver, cells.CHECKPOINT_WORK)
+                task = Task(point, index, None, self._threads, driver, cells.CHECKPOINT_WORK, cells.PAUSE_SECONDS)
                 if _intact(self._path(task)):
                     self._bar.update()
                 else:
                     paths = earlier.get(index, [folder.checkpoint_of(self._path(task))])
-                    yield task._replace(earlier=next(filter(None, map(_intact, paths)), None))
+                    journal = folder.read_if_there(folder.journal_of(self._path(task))) or b""
+                    yield task._replace(earlier=next(filter(None, map(_intact, paths)), None), journal=journal)
 
     def _submit(self, task: Task) -> None:
         try:
             future = self._executor.submit(run_cell, task)
         except Exception as error:
             raise BrokenExecutor(f"its executor takes no more cells ({error})") from error
-        self.running[future] = task._replace(earlier=None)
+        self.running[future] = task._replace(earlier=None, journal=b"")
         future.add_done_callback(self._finished.put)
 
     def _collect(self) -> None:
@@ -90,8 +91,12 @@ class _Runner:
             folder.write(folder.failure_of(path), f"{where}: {outcome.error}".encode())
         elif outcome.finished:
             folder.write(path, outcome.content)
-            folder.failure_of(path).unlink(missing_ok=True)
-            folder.checkpoint_of(path).unlink(missing_ok=True)
+            for outdated in folder.failure_of(path), folder.checkpoint_of(path), folder.journal_of(path):
+                outdated.unlink(missing_ok=True)
+        elif outcome.journal:
+            folder.write(folder.journal_of(path), outcome.journal)
+            self._submit(task._replace(journal=outcome.journal))
+            return
         else:
             folder.write(folder.checkpoint_of(path), outcome.content)
             self._submit(task._replace(earlier=outcome.content))
