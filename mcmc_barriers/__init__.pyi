@@ -23,6 +23,8 @@ from .measure.resuming import Interrupted as Interrupted
 from .measure.sampling import sample as sample
 from .measure.searching import Search as Search
 from .measure.searching import search as search
+from .measure.splitting.probability import hitting_probability as hitting_probability
+from .measure.splitting.result import HittingProbability as HittingProbability
 from .measure.starts import AtOverlap as AtOverlap
 from .measure.starts import Well as Well
 from .measure.trace import Trace as Trace

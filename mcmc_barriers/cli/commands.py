@@ -17,6 +17,7 @@ from mcmc_barriers.cli.estimating import criteria, mmse, posterior, search
 from mcmc_barriers.cli.options import count, take_problem, take_start
 from mcmc_barriers.cli.output import Output
 from mcmc_barriers.cli.scanning import scan
+from mcmc_barriers.cli.splitting import probability
 from mcmc_barriers.cli.sweeping import status, sweep
 from mcmc_barriers.results.symbols import SPELL_OUT
 
@@ -204,7 +205,7 @@ def rare(**options: Any) -> None:
     output.emit(mb.rare_hitting_time(*problem, start=start, **options))
 
 
-for command in scan, criteria, search, posterior, mmse, sweep, status:
+for command in probability, scan, criteria, search, posterior, mmse, sweep, status:
     cli.add_command(command)
 
 

@@ -72,8 +72,9 @@ moves = group(
     click.option("--rule", default="metropolis", show_default=True, help="metropolis, glauber or heat-bath."),
     click.option("--radius", type=count, help="Propose up to this many flips or swaps at once.  [default: 1]"),
 )
+annealing = click.option("--anneal-steps", type=count, help="First raise β evenly from 0 over this many steps.")
 schedule = group(
-    click.option("--anneal-steps", type=count, help="First raise β evenly from 0 over this many steps."),
+    annealing,
     click.option("--tempering", is_flag=True, help="Exchange with hotter replicas, whose steps count too."),
 )
 problem = group(

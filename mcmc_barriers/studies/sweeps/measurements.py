@@ -22,6 +22,7 @@ from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.sampling import sample_stage
 from mcmc_barriers.measure.searching import search
+from mcmc_barriers.measure.splitting.probability import hitting_probability
 from mcmc_barriers.measure.starts import Well
 from mcmc_barriers.measure.survival import HittingLaw
 from mcmc_barriers.models.base import Model
@@ -51,6 +52,7 @@ LABELS = {
     "unmixed": "share of instances whose chains did not mix",
     "barrier": "barrier (nats)",
     "log_mean": "mean over instances of log E τ",
+    "log_probability": "mean over instances of log Pr(τ ≤ steps)",
     "mmse": "relative MMSE",
 }
 
@@ -229,6 +231,10 @@ MEASUREMENTS = {
             ("accuracy", "budget", *STARTS),
         ),
         Measurement(
+            "hitting_probability", hitting_probability, lambda chance: {"log_probability": chance.log_cdf()},
+            ("target", "steps"), ("accuracy", "budget", *STARTS),
+        ),
+        Measurement(
             "compare", compare, _compared, ("target",), ("D", "eps", "chains", "max_steps", "budget", *STARTS), "all"
         ),
         Measurement("search", search, _found, (), ("budget",), has_chain=False),
@@ -242,4 +248,10 @@ MEASUREMENTS = {
         ),
     )
 }  # fmt: skip
-ALIASES = {"hit": "hitting_times", "profile": "free_energy", "rare": "rare_hitting_time", "bound": "bounds"}
+ALIASES = {
+    "hit": "hitting_times",
+    "profile": "free_energy",
+    "rare": "rare_hitting_time",
+    "probability": "hitting_probability",
+    "bound": "bounds",
+}

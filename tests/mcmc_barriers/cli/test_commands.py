@@ -47,6 +47,10 @@ def run(monkeypatch, capsys, tmp_path):
             lambda: mb.hitting_times(MODEL, mb.Glauber(1.5), target=0.5, start=mb.Well(0.1), instances=3, seed=2),
         ),
         (
+            f"probability {PROBLEM} --instance-seed 3 --target 0.5 --steps 20 --seed 1",
+            lambda: mb.hitting_probability(MODEL.draw(3), CHAIN, target=0.5, steps=20, seed=1),
+        ),
+        (
             f"rare {PROBLEM} --instance-seed 3 --target 0.5 --seed 1",
             lambda: mb.rare_hitting_time(MODEL.draw(3), CHAIN, target=0.5, seed=1),
         ),

@@ -35,7 +35,7 @@ def test_hitting_times_give_the_exact_time_to_solution(beta, seed):
 
 def test_a_broken_rule_misses_the_time_to_solution(seed, overheated):
     found, exact = measured_and_exact(1.5, seed)
-    assert found.value != pytest.approx(exact[found.period - 1], rel=0.05)
+    assert found.low > exact.min()
 
 
 def test_runs_that_never_hit_give_only_a_lower_limit():

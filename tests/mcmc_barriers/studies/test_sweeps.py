@@ -201,6 +201,7 @@ GAUSSIAN, REGRESSION = (
         ("profile", {"accuracy": 0.2}, "barrier"),
         ("exact", {"target": 1, "gap": True, "well": 0.3}, "log_gap"),
         ("rare", {"target": 1}, "log_mean"),
+        ("probability", {"target": 1, "steps": 20}, "log_probability"),
         ("compare", {"target": 1, "budget": 1e8}, "median"),
         ("search", {}, "energy"),
         ("mmse", {}, "mmse"),
