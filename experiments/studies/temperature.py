@@ -31,9 +31,9 @@ def run(quick: bool, folder: Path) -> Figure:
     figure, axes = panels(1, 3, sharey=True)
     scale = LogNorm(medians.min(), medians.max())
     shown = (
-        (medians, "Measured median", scale),
+        (np.ma.masked_array(medians, censored), "Measured median", scale),
         (predicted, "Annealed prediction", scale),
-        (medians / predicted, "Measured over annealed", LogNorm(1, 1e3)),
+        (np.ma.masked_array(medians / predicted, censored), "Measured over annealed", LogNorm(1, 1e3)),
     )
     for panel, (values, title, norm) in zip(axes, shown, strict=True):
         edges = beta[0] * (beta[1] / beta[0]) ** (np.arange(len(beta) + 1) - 0.5)
@@ -48,7 +48,7 @@ def run(quick: bool, folder: Path) -> Figure:
                 beta[censored.nonzero()[1]],
                 "x",
                 color="0.55",
-                label="censored: a lower limit",
+                label="censored",
             )
         panel.set(title=title, xlabel="signal strength λ", yscale="log")
     axes[0].set_ylabel("inverse temperature β")

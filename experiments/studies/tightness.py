@@ -22,7 +22,13 @@ FAMILIES = {
         for n, k in ((16, 4), (64, 8), (256, 16), (1024, 24), (4096, 32), (16384, 44))
     ],
 }
-BOUNDS = {"FP bound": (4, ":"), "symmetry bound": (1, "--"), "mass bound": (3, "-."), "flux bound": (2, "-")}
+BOUNDS = {
+    "FP bound": (4, ":"),
+    "symmetry bound": (1, "--"),
+    "mass bound": (3, "-."),
+    "flux bound": (2, "-"),
+    "proposal bound": (5, ":"),
+}
 DECADE = math.log(10)
 
 
@@ -39,7 +45,13 @@ def run(quick: bool, folder: Path) -> Figure:
     for panel, gaps, (title, family) in zip(axes[:3], axes[3:], FAMILIES.items(), strict=True):
         reports, sizes = [], [model.n for model, _ in family[: 2 if quick else None]]
         for model, beta in family[: len(sizes)]:
-            options = {"target": 0.5, "budget": 1e9 if quick else 1.2e11, "max_steps": 10**6, "seed": 0}
+            options = {
+                "target": 0.5,
+                "start": "well",
+                "budget": 1e9 if quick else 1.2e11,
+                "max_steps": 10**6,
+                "seed": 0,
+            }
             reports.append(report := mb.compare(model.draw(0), mb.Metropolis(beta), **options))
             medians = {bound.name: round(bound.log_median / DECADE, 1) for bound in report.bounds}
             print(model, "log10 mean", truth(report), "least log10 medians", medians, flush=True)
@@ -51,7 +63,7 @@ def run(quick: bool, folder: Path) -> Figure:
         for label, (logs, colour, dashes) in lines.items():
             decades, look = np.divide(logs, DECADE), {"ls": dashes, "color": COLOURS[colour], "lw": 1.2}
             panel.plot(sizes, decades, label=label, **look)
-            if not label.startswith("FP"):
+            if not label.startswith(("FP", "proposal")):
                 gaps.plot(sizes, [mean.value for mean in means] - decades, marker=".", **look)
         points(panel, sizes, means, 0, "mean time: exact, simulated or rare-event", "")
         gaps.fill_between(sizes, *np.transpose([(one.low - one.value, one.high - one.value) for one in means]), lw=0.5)

@@ -43,19 +43,21 @@ def _how_long(report: "Comparison") -> str:
 
 def _how_high(report: "Comparison") -> str:
     theory = report.theory
-    annealed = f"{theory.barrier:.3g} nats" if theory.barrier > _NO_BARRIER else "none"
+    from_below = report.from_well or report.measured.start.description == "uniform"
+    way = "on the way" if from_below else "between the smallest overlap and the target"
+    annealed = f"it is {theory.barrier:.3g} nats" if theory.barrier > _NO_BARRIER else "there is none"
     if report.barriers:
         height = report.barriers.height(theory.target, report.measured.subject.averaged)
         interval = f" (95% interval {height.interval})" * (height.low != height.high)
-        beside = f"; with the noise averaged out it is {annealed}" * (not math.isnan(theory.barrier))
+        beside = f"; with the noise averaged out {annealed}" * (not math.isnan(theory.barrier))
         if height.value < _NO_BARRIER:
-            return f"The measured free energy has no barrier on the way{beside}."
-        return f"The free-energy barrier on the way is {height.value:.3g} nats high{interval}{beside}."
+            return f"The measured free energy has no barrier {way}{beside}."
+        return f"The free-energy barrier {way} is {height.value:.3g} nats high{interval}{beside}."
     if math.isnan(theory.barrier):
-        return "The barrier on the way was not measured, and this model has no formula for it here."
+        return f"The barrier {way} was not measured, and this model has no formula for it here."
     if theory.barrier < _NO_BARRIER:
-        return "With the noise averaged out there is no barrier on the way, which leaves out the noise's own traps."
-    return f"With the noise averaged out, the free-energy barrier on the way is {annealed} high."
+        return f"With the noise averaged out there is no barrier {way}, but that leaves out the noise's own traps."
+    return f"With the noise averaged out, the free-energy barrier {way} is {theory.barrier:.3g} nats high."
 
 
 def _nearest(report: "Comparison") -> str:

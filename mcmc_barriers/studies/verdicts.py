@@ -17,8 +17,8 @@ from mcmc_barriers.theory.proposal import ProposalBound
 HOLDS, VIOLATED, VACUOUS = "holds", "violated", "vacuous"
 DOES_NOT_APPLY, NOT_ENOUGH_DATA = "does not apply", "not enough data"
 _NO_WELL = NOT_EQUILIBRATED, "it is about runs from the Gibbs measure on the well"
-_CERTAIN = 1 - 1e-9
-"""A bound this close to 1 says nothing that rounding could not."""
+_TELLING = 0.95
+"""Only a bound under this can be confirmed. Nearer to 1, even the band of a single instance would lie below it."""
 _PARTS = 64
 """A search splits its range so many ways, since the proposal bound costs as much at one t as at many."""
 
@@ -31,24 +31,24 @@ class Verdict(Record):
     reason: str
 
 
-def _last_uncertain(bound: Bound, horizon: int) -> int:
-    """The last t up to the horizon at which the bound is under 1; zero if there is none."""
+def _last_telling(bound: Bound, horizon: int) -> int:
+    """The last t up to the horizon at which the bound could be confirmed; zero if there is none."""
     low, high = 0, horizon
     while low < high:
         trials = [low + (high - low) * part // _PARTS for part in range(_PARTS + 1)]
-        under = int((bound.cdf(trials[1:]) < _CERTAIN).sum())
+        under = int((bound.cdf(trials[1:]) < _TELLING).sum())
         low, high = trials[under], high if under == _PARTS else trials[under + 1] - 1
     return low
 
 
 def _clearest_steps(bound: Bound, steps: Array) -> Array:
-    """If the band lies under the bound at any t where that is under 1, it does so at one of these.
+    """If the band lies under the bound at any t where that is telling, it does so at one of these.
 
     The band is flat between hits while the bound rises, so it is clearest just before the next hit,
-    or just before the bound reaches 1. Following the same runs for longer therefore loses no such t.
+    or just before the bound stops telling. Following the same runs for longer therefore loses no such t.
     """
     horizon = int(steps[-1])
-    last = _last_uncertain(bound, horizon)
+    last = _last_telling(bound, horizon)
     # The least median adds nothing to the verdict, but is the t that a reader expects in its reason.
     median = int(np.exp(min(bound.log_median, np.log(max(last, 1)))))
     return np.unique(np.minimum(np.append(steps[1:] - 1, [horizon, median]), last))
@@ -58,7 +58,7 @@ def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str
     """A bound is violated only where the simultaneous band lies above it.
 
     It holds only if, besides, it is not vacuous, and the band lies below it at some t where it is
-    under 1, and which is no less than `soonest`, the length of the shortest path to the target.
+    telling, and which is no less than `soonest`, the length of the shortest path to the target.
     """
     steps, _, low, high = band
     limits = bound.cdf(steps)
@@ -69,10 +69,9 @@ def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str
         return VACUOUS, bound.reason
     ends = _clearest_steps(bound, steps)
     limits, high = bound.cdf(ends), high[np.searchsorted(steps, ends, side="right") - 1]
-    if len(confirmed := np.flatnonzero((high <= limits) & (limits < _CERTAIN) & (ends >= soonest))):
+    if len(confirmed := np.flatnonzero((high <= limits) & (limits < _TELLING) & (ends >= soonest))):
         at = confirmed[np.abs(limits[confirmed] - 0.5).argmin()]
-        allowed = f"{limits[at]:.2g}" if limits[at] < 0.99 else "less than 1"
-        return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {allowed}"
+        return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {limits[at]:.2g}"
     if ends[-1] < soonest:
         return (
             NOT_ENOUGH_DATA,

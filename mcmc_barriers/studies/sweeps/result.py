@@ -1,5 +1,6 @@
 """The result of `sweep`."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_ROWS, _MOST_FIGURES = 40, 3
+
+
+def _cell(value: float, low: float, high: float) -> str:
+    return "none" if math.isnan(value) and math.isnan(low) else str(Estimate(value, low, high))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -50,7 +55,7 @@ class Sweep(Result):
         rows = [
             [
                 *(f"{row[key]:.6g}" if isinstance(row[key], float) else str(row[key]) for key in keys),
-                *(str(Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])) for name in shown),
+                *(_cell(row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in shown),
                 row["note"],
             ]
             for row in frame.head(_MOST_ROWS).to_dict("records")

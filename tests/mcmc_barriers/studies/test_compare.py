@@ -82,6 +82,11 @@ def test_bad_input_names_its_cause(options, message):
         mb.compare(SMALL, CHAIN, target=0.6, **options)
 
 
+def test_one_drawn_instance_cannot_confirm_a_bound_on_the_average():
+    report = mb.compare(mb.SparsePCA(30, 4, 5.0), mb.Metropolis(0), target=1, instances=1, budget=1e8, seed=0)
+    assert report.verdicts["symmetry bound"] == "not enough data"
+
+
 def test_a_given_degree_sets_the_well():
     report = mb.compare(SMALL.draw(0), CHAIN, target=1, D=6, eps=0.3, chains=8, max_steps=10**9, budget=1e7, seed=0)
     assert (report.theory.fp.D, report.theory.fp.eps) == (6, 0.3)
@@ -91,7 +96,7 @@ def test_a_given_degree_sets_the_well():
 def test_following_the_runs_for_longer_never_weakens_a_verdict(seed):
     model, chain = mb.RademacherTensor(40, 2.0), mb.Glauber(1.0)
     theory = mb.bounds(model, chain, target=1, well=mb.fp_bound(model, chain).delta)
-    # With so few instances the band is above 1/2, so a bound is confirmed only just before it reaches 1.
+    # With so few instances the band is above 1/2, so a bound is confirmed only where it is well above that.
     short = mb.hitting_times(model, chain, target=1, instances=6, chains=1, max_steps=10, seed=seed)
     for bound in theory.fp, theory.symmetry:
         horizons = np.geomspace(10, 1e18, 40).astype(int)
