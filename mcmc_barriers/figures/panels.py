@@ -181,10 +181,27 @@ def _bound(axes: Axes, bound: Any, label: str, last: float) -> Array:
     return np.asarray(values)
 
 
-def against_bounds(axes: Axes, measured: Any, judged: Sequence[tuple[Any, str]]) -> None:
+def _split_chances(axes: Axes, probability: Any) -> float:
+    """Draw what splitting found, and return the least chance that it reached."""
+    curves = [(probability.cdf_curve(), "-", "by splitting, with its band")]
+    if probability.subject.averaged:
+        curves.append((probability.typical_curve(), "--", "by splitting, median instance"))
+    lowest = 1.0
+    for (steps, value, low, high), dashes, label in curves:
+        if (value > 0).any():
+            axes.plot(steps, value, color="black", ls=dashes, marker=".", markersize=2, lw=1, label=label)
+            axes.fill_between(steps, low, high, color="black", alpha=0.12, lw=0)
+            lowest = min(lowest, value[value > 0].min())
+    axes.set_xlim(right=max(axes.get_xlim()[1], probability.steps))
+    return lowest
+
+
+def against_bounds(axes: Axes, measured: Any, judged: Sequence[tuple[Any, str]], probability: Any = None) -> None:
     law = measured.cdf_curve()
     _band(axes, measured, law)
     lowest = 0.3 / measured.steps.size
+    if probability:
+        lowest = min(lowest, _split_chances(axes, probability) / 3)
     for bound, label in judged:
         if last := _bound(axes, bound, label, axes.get_xlim()[1])[-1]:
             lowest = min(lowest, last / 10)

@@ -16,6 +16,9 @@ from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results.estimate import Estimate
 
+_LEAST_BUDGET = 1e5
+"""Less would not pay for a first look at even the smallest instance."""
+
 
 def rare_mean(
     subject: Model | Instance,
@@ -30,7 +33,7 @@ def rare_mean(
     chain, target = measured.chain, measured.target
     if target is None or not measured.censored.any() or not measured.start.equilibrated:
         return None
-    if not isinstance(chain, Chain) or chain.beta > MOST_FINITE_BETA:
+    if not isinstance(chain, Chain) or chain.beta > MOST_FINITE_BETA or budget < _LEAST_BUDGET:
         return None
     if np.ndim(np.asarray(start, object)) > 1 or measured.subject.model.levels.first_reaching(target) >= MOST_LEVELS:
         return None

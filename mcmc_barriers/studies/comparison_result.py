@@ -9,11 +9,12 @@ import numpy as np
 
 from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.rare.result import RareHittingTime
+from mcmc_barriers.measure.splitting.result import HittingProbability
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Result
 from mcmc_barriers.studies.barriers_result import Barriers
-from mcmc_barriers.studies.comparison_summary import summary
+from mcmc_barriers.studies.comparison_summary import chance_words, summary
 from mcmc_barriers.studies.theorem import TheoremCheck
 from mcmc_barriers.studies.verdicts import Verdict
 from mcmc_barriers.theory.birth_death import no_birth_death
@@ -33,7 +34,8 @@ class Comparison(Result):
 
     `barriers` holds the instances' profiles and the bounds from them, and `theorem` sets the FP
     theorem against those. Both are None without a start in the well, or where no profile could be
-    measured. `rare` is the rare-event estimate, which is made only where runs were censored.
+    measured. `rare` is the rare-event estimate of the mean, and `probability` that of Pr(τ ≤ t).
+    They are made only where runs were censored.
     `proposal` is the proposal bound for the start, and `start_reason` says why that start was chosen,
     unless the user chose it.
     """
@@ -46,6 +48,7 @@ class Comparison(Result):
     rows: tuple[Verdict, ...]
     proposal: ProposalBound | None = None
     start_reason: str = ""
+    probability: HittingProbability | None = None
 
     @property
     def seed(self) -> int:
@@ -118,6 +121,17 @@ class Comparison(Result):
         source = f", on {self.rare.subject.instances} of the instances" * self.rare.subject.averaged
         return f"Runs were censored, so the rare-event mean is from the flow at the barrier and short runs{source}."
 
+    def _chance_rows(self) -> list[tuple[str, str]]:
+        if not (found := self.probability):
+            return []
+        name = f"Pr(τ ≤ {found.steps:,}) by splitting"
+        if not found.subject.averaged:
+            return [(name, chance_words(found.log_cdf()))]
+        return [
+            (f"mean {name}", chance_words(found.log_cdf())),
+            (f"median of {found.subject.instances:,} instances", chance_words(found.log_typical())),
+        ]
+
     def __str__(self) -> str:
         measured, times = self.measured, self.times
         rows = [(row.bound, row.claim, row.verdict, row.reason) for row in self.rows]
@@ -139,7 +153,7 @@ class Comparison(Result):
             textwrap.fill(self.summary, text.LINE_WIDTH, break_on_hyphens=False),
             text.table([start, *because, *setting]),
             text.table([("", "steps", "verdict", "why"), *rows]),
-            text.table((name, str(time)) for name, time in times.items()),
+            text.table([*((name, str(time)) for name, time in times.items()), *self._chance_rows()]),
             text.notes(
                 [
                     self.theory.potential_note,
@@ -171,6 +185,6 @@ class Comparison(Result):
             f"{measured.chain} on {measured.subject}\nstart: {measured.start}",
             lambda axes: panels.paths(axes, measured),
             self._draw_potential,
-            lambda axes: panels.against_bounds(axes, measured, judged),
+            lambda axes: panels.against_bounds(axes, measured, judged, self.probability),
             lambda axes: ladder.draw(axes, self),
         )

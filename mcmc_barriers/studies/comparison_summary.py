@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from mcmc_barriers.results import text
+from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.studies.verdicts import HOLDS, NOT_ENOUGH_DATA, VIOLATED, law_on_profiled
 from mcmc_barriers.theory.instance_bounds import RateBound
 from mcmc_barriers.theory.proposal import ProposalBound
@@ -12,6 +13,13 @@ if TYPE_CHECKING:
     from mcmc_barriers.studies.comparison_result import Comparison
 
 _NO_BARRIER = 1e-9
+
+
+def chance_words(logs: Estimate) -> str:
+    """A chance from its logarithms, which can be past the range of a float."""
+    if math.isnan(logs.value):
+        return f"not reliable ({logs.note})" if logs.note else "not reliable"
+    return f"{text.from_log(logs.value)} [{text.from_log(logs.low)}, {text.from_log(logs.high)}]"
 
 
 def _start(report: "Comparison") -> str:
@@ -38,6 +46,12 @@ def _how_long(report: "Comparison") -> str:
     for name in "exact mean", "rare-event mean":
         if name in times and not math.isnan(times[name].value):
             return f"{sentence}; the {name} time is {times[name]}."
+    if found := report.probability:
+        chance = f"the chance of doing so within {found.steps:,} steps is"
+        if found.reliable:
+            return f"{sentence}; {chance} {chance_words(found.log_cdf())}."
+        if not math.isnan((typical := found.log_typical()).value):
+            return f"{sentence}; on the median instance {chance} {chance_words(typical)}."
     return f"{sentence}."
 
 

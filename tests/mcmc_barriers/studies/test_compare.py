@@ -244,3 +244,15 @@ def test_the_command_and_a_sweep_pass_on_the_start(tmp_path, capsys):
     left_open = mb.sweep(study | {"chain": {"beta": [1.5, math.inf]}, "options": options}, tmp_path)
     assert given.dataset["from_well"].values.tolist() == left_open.dataset["from_well"].values.tolist() == [1, 0]
     assert "from a uniform start" in left_open.dataset["note"].values[1]
+
+
+def test_a_chance_from_splitting_is_told_and_drawn(seed):
+    instance, chain = mb.SparsePCA(24, 4, 1.0).draw(0), mb.Metropolis(0.5)
+    report = mb.compare(instance, chain, target=1, start="uniform", max_steps=20, chains=8, budget=100, seed=seed)
+    found = mb.hitting_probability(instance, chain, target=1, steps=20, seed=seed)
+    report = dataclasses.replace(report, probability=found)
+    told = float(report.summary.split("within 20 steps is ")[1].split()[0])
+    assert math.log(told / mb.exact(instance, chain).hitting_cdf(20, 1)) == pytest.approx(0, abs=5 * found.stderr)
+    assert "Pr(τ ≤ 20) by splitting" in str(report)
+    assert report.plot().axes[2].get_ylim()[0] < found.cdf_curve().value.min()
+    plt.close()
