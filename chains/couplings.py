@@ -177,7 +177,7 @@ class GivenTensor(Tensor):
         return 0.0 if self.space.spins or self.space.signed else float(np.median(_thinned(self.data)))
 
     @cached_property
-    def _coefficients(self) -> Array:
+    def coefficients(self) -> Array:
         sums = symmetrise(self.data - self.centre, np.add)
         # Each distinct ordering was counted once for every permutation that fixes it.
         sites = np.indices(sums.shape, sparse=True)
@@ -187,15 +187,15 @@ class GivenTensor(Tensor):
 
     @cached_property
     def source(self) -> Source:
-        return table(self._coefficients, self.space.signed)
+        return table(self.coefficients, self.space.signed)
 
     @cached_property
     def largest(self) -> float:
-        return float(max(self._coefficients.max(), -self._coefficients.min())) or 1.0
+        return float(max(self.coefficients.max(), -self.coefficients.min())) or 1.0
 
     @cached_property
     def typical(self) -> float:
-        sizes = np.abs(_thinned(self._coefficients))
+        sizes = np.abs(_thinned(self.coefficients))
         return float(np.median(sizes[sizes > 0])) if sizes.any() else self.largest
 
     @property
@@ -204,7 +204,7 @@ class GivenTensor(Tensor):
 
     @cached_property
     def _total(self) -> float:
-        return sum(float(np.abs(part).sum()) for part in np.array_split(self._coefficients, 16)) or 1.0
+        return sum(float(np.abs(part).sum()) for part in np.array_split(self.coefficients, 16)) or 1.0
 
     def _widest_scale(self) -> float:
         # A power of two keeps whole-number data exact.
@@ -217,7 +217,7 @@ class GivenTensor(Tensor):
     def _rounded(self, scale: float, dtype: Any) -> tuple[Source, float]:
         # Equal entries would round alike and their errors would add up, so round at random.
         bits = np.random.default_rng(_DITHER_SEED).integers(2**32, size=self.data.shape, dtype=np.uint32)
-        scaled = self._coefficients * scale
+        scaled = self.coefficients * scale
         whole = np.floor(scaled)
         scaled -= whole
         return table(whole.astype(dtype) + (symmetrise(bits, np.add) < scaled * 2.0**32), self.space.signed), 1.0

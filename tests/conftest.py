@@ -31,6 +31,16 @@ def overheated(monkeypatch):
 
 
 @pytest.fixture
+def no_enumeration(monkeypatch):
+    """Make every measurement sample, however few the states are."""
+    from mcmc_barriers.measure.equilibrium import listing
+    from mcmc_barriers.measure.rare import rare_hitting
+
+    monkeypatch.setattr(listing, "is_affordable", lambda *arguments: False)
+    monkeypatch.setattr(rare_hitting, "_SOLVING_SHARE", 0)
+
+
+@pytest.fixture
 def force(monkeypatch):
     """Call it with options of the engine, to take one path whatever the product would choose."""
     from chains.engine import Engine

@@ -32,6 +32,8 @@ class Landscape:
 
     making_work = 0.0
     """What it cost to draw or prepare the data."""
+    guessed_price = False
+    """Whether the work of a step is only a guess, which may be far too high."""
 
     def __init__(self, space: Space, unit: float, by_matches: Array | float = 0.0) -> None:
         self.space, self.unit, self.by_matches = space, unit, np.zeros(space.match_count) + by_matches

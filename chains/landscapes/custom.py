@@ -21,6 +21,8 @@ from chains.space import Space
 
 _HEADROOM = 2.0**12
 """How many times larger than the largest one seen at the start an energy may become."""
+_CALL_WORK = 20.0
+"""The work of a call through a pointer."""
 _DRIFT = 1e-8
 """The error that is allowed in each change, relative to that largest energy."""
 
@@ -63,12 +65,21 @@ class Custom(Landscape):
     """`examples` are compact states, whose energies set the scale of the integers.
 
     The functions are compiled again for each `version`, since Numba freezes the globals that they read.
+    `cost` is the work of the function that a step calls, if the user has stated it.
     """
 
     def __init__(
-        self, space: Space, energy: Any, change: Any, version: str, data: tuple[Any, ...], examples: Array
+        self,
+        space: Space,
+        energy: Any,
+        change: Any,
+        version: str,
+        data: tuple[Any, ...],
+        examples: Array,
+        cost: float | None = None,
     ) -> None:
         super().__init__(space, 1.0)
+        self._cost, self.guessed_price = cost, cost is None
         self._data, self._incremental, self._faults = data, change is not None, np.zeros(1)
         self._energy, self._change = _compile(energy, change, version, space.spins, numba.typeof(data))
         self._scale = LARGEST / _HEADROOM / (np.abs(self.values(examples)).max() or 1.0)
@@ -99,10 +110,15 @@ class Custom(Landscape):
         fill_changes(self._change, self._data, states, np.array(moves), out)
         return out
 
-    @property
+    @functools.cached_property
     def reading_work(self) -> float:
-        """A guess: that the function reads the data of each member once."""
-        return float(20 + sum(map(np.size, self._data)) * self.space.slots / self.space.n)
+        """Unless it is stated, a guess: that along each axis of length n, the function reads its members' entries."""
+        space = self.space
+        if self._cost is not None:
+            return self._cost * (space.slots if self._incremental else 1)
+        share = space.slots / space.n
+        entries = sum(part.size * share ** max(part.shape.count(space.n), 1) for part in self._data)
+        return float(_CALL_WORK + entries)
 
     def verify_ends(self, runs: Runs, chains: Array) -> None:
         if not self._incremental:

@@ -71,6 +71,11 @@ class Regression(Landscape):
         gram.making_work = self.making_work + data.size * (100 + len(response) / 20)
         return gram
 
+    def attractions(self, sites: slice) -> Array:
+        """How far each of these columns lowers the energy by being in a support together with each other one."""
+        chosen = self._columns[sites].astype(float, copy=False)
+        return np.asarray(-2 * self.unit * chosen @ self._columns.T)
+
     def polynomial(self) -> Polynomial | None:
         # A small residual is a difference of large terms there, which must not cost its digits.
         error = np.finfo(float).eps * self.unit * (self._response @ self._response)

@@ -10,13 +10,15 @@ from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.best import best_of
 from mcmc_barriers.measure.budget import INSTANCE_WORK, require_budget
+from mcmc_barriers.measure.equilibrium.temperatures import is_frozen
 from mcmc_barriers.measure.hitting_result import HittingTimes
-from mcmc_barriers.measure.ladders import is_frozen
 from mcmc_barriers.measure.passages import WATCH_STEPS, Passage, Passages
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.replicas import exchanges, tuned
+from mcmc_barriers.measure.start_plan import FIRST_INSTANCES, StartPlan
 from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble, Subject
+from mcmc_barriers.measure.traps import hidden_trap
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
@@ -27,7 +29,7 @@ from mcmc_barriers.version import __version__
 
 CHAINS_ON_ONE_INSTANCE, CHAINS_ON_EACH_INSTANCE = 256, 4
 DEFAULT_INSTANCES, MOST_DEFAULT_INSTANCES = 100, 1000
-_PROBE_INSTANCES, _PROBE_SHARE = 8, 1 / 16
+_PROBE_SHARE = 1 / 16
 
 
 def _passage(
@@ -37,16 +39,21 @@ def _passage(
     return Passage(chain, starter, *starter.goal(instance, target, energy))
 
 
-def _affordable_instances(model: Model, passage: Passage, chains: int, budget: float, seed: int, pool: Pool) -> int:
-    """As many as a third of the budget pays for, judging by a few instances that are then discarded."""
-    probe = Ensemble(model, _PROBE_INSTANCES, 0, derive_seed(seed, Purpose.PROBE))
-    most = budget / 4 / (INSTANCE_WORK + passage.engine(probe.instance(0)).setup_work)
-    if most > _PROBE_INSTANCES / _PROBE_SHARE / 3:
+def _affordable_instances(
+    model: Model, passage: Passage, chains: int, budget: float, well_work: float, seed: int, pool: Pool
+) -> int:
+    """As many as a third of the budget pays for, judging by a few instances that are then discarded.
+
+    If drawing the instances and their wells already leaves room for few, there is no such probe.
+    """
+    probe = Ensemble(model, FIRST_INSTANCES, 0, derive_seed(seed, Purpose.PROBE))
+    most = budget / 4 / (INSTANCE_WORK + passage.engine(probe.instance(0)).setup_work + well_work)
+    if most > FIRST_INSTANCES / _PROBE_SHARE / 3:
         passages = Passages(probe, passage, chains, budget * _PROBE_SHARE, pool)
         passages.spend_budget()
-        most = min(most, _PROBE_INSTANCES * budget / 3 / passages.work)
+        most = min(most, FIRST_INSTANCES * budget / 3 / passages.work)
     # Two significant figures read better in a paper.
-    return int(np.clip(float(f"{most:.2g}"), _PROBE_INSTANCES, MOST_DEFAULT_INSTANCES))
+    return int(np.clip(float(f"{most:.2g}"), FIRST_INSTANCES, MOST_DEFAULT_INSTANCES))
 
 
 def _require_same(
@@ -149,9 +156,13 @@ def hitting_times(
     with working("hitting times", workers, progress, done) as pool:
         chain, just_tuned = tuned(first, chain, seed, pool)
         passage = passage._replace(chain=chain)
+        plan = StartPlan(passage.starter, ensemble, chains, budget, pool)
         if averaged and instances is None and horizon is None:
-            ensemble = Ensemble(model, _affordable_instances(model, passage, chains, budget, seed, pool), 0, seed)
-        passages = Passages(ensemble, passage, chains, budget, pool)
+            plan.learn()
+            count = _affordable_instances(model, passage, chains, budget, plan.mean_work, seed, pool)
+            ensemble = Ensemble(model, count, 0, seed)
+            plan.extend_to(ensemble)
+        passages = Passages(ensemble, passage, chains, budget, pool, plan)
         if resume and resume.checkpoint:
             passages.restore(resume.checkpoint)
         if horizon:
@@ -159,12 +170,17 @@ def hitting_times(
         else:
             passages.spend_budget()
 
-    each = passages.instances
-    # Where one run used up its work early, the others are cut back to its step.
-    hit = [one.hit & (one.steps <= passages.horizon) for one in each]
-    steps = [np.where(ones, one.steps, passages.horizon) for ones, one in zip(hit, each, strict=True)]
-    # Under tempering, a trap holds only if it holds the hottest replica.
-    lasting_beta = chain.betas[0] if isinstance(chain, Tempering) and chain.betas else chain.local.beta
+        each = passages.instances
+        # Where one run used up its work early, the others are cut back to its step.
+        hit = [one.hit & (one.steps <= passages.horizon) for one in each]
+        steps = [np.where(ones, one.steps, passages.horizon) for ones, one in zip(hit, each, strict=True)]
+        # Under tempering, a trap holds only if it holds the hottest replica.
+        lasting_beta = chain.betas[0] if isinstance(chain, Tempering) and chain.betas else chain.local.beta
+        frozen = bool(np.all(hit)) and is_frozen(first, lasting_beta)
+        trap, trap_work = "", 0.0
+        if np.all(hit) and not frozen:
+            trap, trap_work = hidden_trap(first, passage, np.array(steps), budget, seed, pool)
+
     return HittingTimes(
         subject=ensemble.subject,
         chain=chain,
@@ -174,9 +190,10 @@ def hitting_times(
         target_energy=passage.energy,
         max_steps=passages.horizon,
         budget=budget,
-        work=passages.work,
+        work=passages.work + trap_work,
         step_cost=passages.step_cost(),
-        frozen=bool(np.all(hit)) and is_frozen(first, lasting_beta),
+        frozen=frozen,
+        trap=trap,
         exchanges=exchanges([one.runs for one in each], passages.replicas, tuning_steps + just_tuned),
         best=best_of(first, each[0].runs.best_states) if ensemble.subject.data_digest else None,
         checkpoint=None if np.all(hit) else passages.checkpoint(),

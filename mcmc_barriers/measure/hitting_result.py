@@ -43,6 +43,8 @@ class HittingTimes(Result):
     """The work of one more step of all the censored runs."""
     frozen: bool = False
     """Whether all runs hit, but at a beta so large that the mean has no upper limit."""
+    trap: str = ""
+    """Any other reason why runs that all hit leave the mean without an upper limit."""
     exchanges: Exchanges | None = None
     best: BestState | None = None
     """On observed data, the lowest state at any step."""
@@ -58,8 +60,9 @@ class HittingTimes(Result):
 
     @cached_property
     def _law(self) -> HittingLaw:
-        shape = self.steps.shape if self.subject.averaged else (-1, 1)
-        return HittingLaw(self.steps.reshape(shape), self.censored.reshape(shape), self.max_steps)
+        if self.subject.averaged:
+            return HittingLaw(self.steps, self.censored, self.max_steps)
+        return HittingLaw.of_chains(self.steps, self.censored, self.max_steps, self.start.shared_runs)
 
     def _labelled(self, estimate: Estimate) -> Estimate:
         if self.start.equilibrated:
@@ -81,8 +84,8 @@ class HittingTimes(Result):
         return self.quantile(0.5)
 
     def mean(self) -> Estimate:
-        """E τ. With any run censored, or in frozen noise, there is only a lower limit."""
-        return self._labelled(self._law.mean(self.subject.averaged, self.frozen))
+        """E τ. With any run censored, in frozen noise, or beside a possible trap, there is only a lower limit."""
+        return self._labelled(self._law.mean(self.subject.averaged, self.frozen or bool(self.trap)))
 
     def cdf_curve(self) -> Curve:
         """Pr(τ ≤ t) at every step where it changes, with a band that holds at all t at once."""
@@ -122,15 +125,20 @@ class HittingTimes(Result):
     def remarks(self) -> list[str]:
         """How to read the intervals, and what a larger budget would buy."""
         units, count = ("instances", len(self.steps)) if self.subject.averaged else ("chains", self.steps.size)
+        if self.start.shared_runs and not self.subject.averaged:
+            units = "the runs that gave the starts"
         if self.censored.any() and self.max_steps == arguments.MOST_STEPS:
             more = "More would not help: the censored runs were followed as far as steps can be counted."
         elif self.censored.any():
             further = min(self.max_steps + 9 * max(self.work, 1) / self.step_cost, arguments.MOST_STEPS)
             more = f"Ten times that would follow the censored runs to about {further:.1e} steps or more."
+        elif self.start.shared_runs and not self.subject.averaged:
+            more = "A larger budget would give more chains a start of their own, and narrow the intervals."
         else:
             more = f"Four times that, as {units}={4 * count}, would halve the intervals."
         return [
             self.start.reason,
+            f"The mean has no upper limit, because {self.trap}." if self.trap else "",
             f"Times are in proposals{' of all replicas' * bool(self.exchanges)}, and intervals are 95% over {units}.",
             f"This took {self.work:.1e} units of work. {more}",
         ]

@@ -60,7 +60,10 @@ def mean_estimate(values: Array, least: float = -math.inf, most: float = math.in
     mean = float(values.mean())
     if len(values) < 2:
         return Estimate(mean, least, most, "one run gives no interval")
-    if np.ptp(values) <= _ALIKE * (most - least) < math.inf:
+    width = most - least
+    if math.isinf(width) and np.ptp(values) <= _ALIKE * np.abs(values).max():
+        return Estimate(mean, least, most, "all runs gave one value, which says nothing of others")
+    if np.ptp(values) <= _ALIKE * width < math.inf:
         unseen = 1 - TAIL ** (1 / len(values))
         return Estimate(mean, mean - unseen * (mean - least), mean + unseen * (most - mean))
     found = student_interval(mean, float(values.std(ddof=1) / math.sqrt(len(values))), len(values))

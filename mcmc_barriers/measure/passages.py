@@ -11,9 +11,10 @@ from chains.pool import Pool
 from chains.randomness import Key, derive_key
 from chains.runs import Log, Runs
 from mcmc_barriers.arguments import MOST_STEPS
-from mcmc_barriers.measure.budget import INSTANCE_WORK, well_allowance
+from mcmc_barriers.measure.budget import INSTANCE_WORK
 from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.start_plan import StartPlan
 from mcmc_barriers.measure.starts import Starter
 from mcmc_barriers.measure.subjects import Ensemble
 from mcmc_barriers.measure.wells import Equilibration
@@ -29,7 +30,8 @@ WATCH_STEPS = np.unique(np.append(0, np.geomspace(1, MOST_STEPS, 3000)).astype(n
 
 _WORTHWHILE_EXTENSION = 1.1
 _LARGEST_SHARES = 4
-_RETRY = 16
+_NEIGHBOURHOODS = 4
+"""Where the price of a step is a guess, a run is never censored before it could try each neighbour this often."""
 
 
 class Passage(NamedTuple):
@@ -79,11 +81,20 @@ class Progress:
 
 
 class Passages:
-    def __init__(self, ensemble: Ensemble, passage: Passage, chains: int, budget: float, pool: Pool) -> None:
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        passage: Passage,
+        chains: int,
+        budget: float,
+        pool: Pool,
+        plan: StartPlan | None = None,
+    ) -> None:
+        """`plan` is for starts of which the first are already drawn."""
         self._ensemble, self._passage, self._chains, self._budget, self._pool = ensemble, passage, chains, budget, pool
         self._engine = passage.engine(ensemble.instance(0))
         self._by_index: dict[int, Progress] = {}
-        self._retried: list[int] = []
+        self._plan = plan or StartPlan(passage.starter, ensemble, chains, budget, pool)
         self.horizon, self._work_limit, self.replicas = 0, math.inf, self._engine.replicas
         count, size = len(ensemble) * chains * self.replicas, ensemble.model.squared_norm
         require_memory(count * (300 + 20 * size), f"{count:,} runs")
@@ -107,8 +118,7 @@ class Passages:
         return Log.empty(self._engine.landscape.space, WATCH_STEPS, watched * self.replicas)
 
     def _begin(self, index: int, instance: Instance) -> Progress:
-        allowance = well_allowance(self._budget, len(self._ensemble)) * (_RETRY if index in self._retried else 1)
-        started = self._passage.starter.draw(instance, self._chains, self._ensemble.seed(index), self._pool, allowance)
+        started = self._plan.draw(index, instance)
         states, observed = np.repeat(started.states, self.replicas, axis=0), self._ensemble.subject.data_digest
         runs = Runs.start(self._key(index), states, keep_best=observed is not None)
         return Progress(runs, self._log(index), self.replicas, started.work, started.equilibration)
@@ -141,15 +151,10 @@ class Passages:
 
     def run_to(self, horizon: int) -> None:
         self.horizon, begun = horizon, self._by_index
+        if not begun:
+            self._plan.learn()
         unfinished = [at for at in range(len(self._ensemble)) if at not in begun or not begun[at].hit.all()]
         self._ensemble.map(self._extend, self._pool, self._engine.most_bytes, unfinished)
-        # A few slow wells would spoil the start of all, so they get a second, longer try.
-        failed = [at for at, one in sorted(begun.items()) if one.equilibration and one.equilibration.problem]
-        if 0 < len(failed) <= len(begun) / _RETRY * 2 and not self._retried:
-            self._retried = failed
-            for index in failed:
-                del begun[index]
-            self._ensemble.map(self._extend, self._pool, self._engine.most_bytes, failed)
 
     def _unfinished_counts(self) -> Array:
         return np.concatenate([one.runs.counts[np.repeat(~one.hit, self.replicas)] for one in self.instances])
@@ -161,7 +166,9 @@ class Passages:
     def spend_budget(self) -> None:
         """Extend the horizon in stages, as runs that hit leave their share of the budget to the rest."""
         runs = len(self._ensemble) * self._chains * self.replicas
-        self.run_to(self.replicas * max(1, int(self._budget / 4 / self._engine.work(runs, runs))))
+        landscape = self._engine.landscape
+        least = _NEIGHBOURHOODS * landscape.space.neighbours if landscape.guessed_price else 1
+        self.run_to(self.replicas * max(least, int(self._budget / 4 / self._engine.work(runs, runs))))
         while len(counts := self._unfinished_counts()):
             left = self._budget - self.work
             horizon = min(MOST_STEPS, self.horizon + int(left / self.step_cost())) // self.replicas * self.replicas

@@ -12,14 +12,16 @@ from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget
 from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.equilibrium import listing
+from mcmc_barriers.measure.equilibrium.listing import ENUMERATION
 from mcmc_barriers.measure.exact.solver import exact
 from mcmc_barriers.measure.intervals import bounded_mean_estimate
-from mcmc_barriers.measure.profiles.flat_histogram import LADDERS, Limits, Profiler, require_profile
+from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler, require_profile
 from mcmc_barriers.measure.profiles.free_energy import measure_profile
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.progress import working
-from mcmc_barriers.measure.searching import ENUMERATION, search
-from mcmc_barriers.measure.streaming import block_masses, enumeration_work
+from mcmc_barriers.measure.searching import search
+from mcmc_barriers.measure.streaming import block_masses
 from mcmc_barriers.measure.subjects import Ensemble, Subject, first_doubt
 from mcmc_barriers.models.base import Model, require_model
 from mcmc_barriers.models.dynamics import Chain, Glauber
@@ -37,6 +39,8 @@ PROFILE = "a profile"
 DEFAULT_INSTANCES = 64
 _ACCURACY, _ACCURACY_EACH = 0.04, 0.2
 _SHOWN = 20
+_LISTING_PASSES = 3
+"""One pass finds the partition function, and one of twice the cost adds up the states."""
 _CLIQUE_MARGIN = 40.0
 _UNSEEN = 1.5
 """Two standard errors then reach the 95% limit for an event that never happened."""
@@ -153,14 +157,14 @@ def _exact_mean(instance: Instance, beta: float, pool: Pool) -> Array:
 
 def _sampled_mean(instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> tuple[Array, str]:
     """Each level's mean state, weighted by the profile; its standard error; and any reason for doubt."""
-    model, profiler = instance.model, Profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool)
+    model, profiler = instance.model, new_profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool)
     fields = profiler.measure()
     if fields["reason"]:
         return np.full((2, model.n), np.nan), fields["reason"]
     found, means, effective = profiler.states(2**26), [], []
     at = model.levels.of_matches[found.matches[:, -1]]
     for left_out, log_probs in enumerate([fields["log_probs"], *fields["replicates"]], -1):
-        kept = np.arange(LADDERS) != left_out
+        kept = np.arange(len(at)) != left_out
         levels, counts = at[kept].ravel(), np.bincount(at[kept].ravel(), minlength=len(log_probs))
         if np.exp(log_probs[counts == 0]).sum() > 1e-3:
             return np.full((2, model.n), np.nan), "a level with weight had too few samples"
@@ -170,7 +174,7 @@ def _sampled_mean(instance: Instance, chain: Chain, limits: Limits, seed: int, p
     errors = jackknife_error(np.array(means[1:]))
     # Samples cannot resolve a chance of about one in their effective number, such as that of a site they never held.
     sizes = np.abs(means[0]) if not model.spins else (1 + means[0]) / 2
-    count = min(effective[0], max(float(sizes @ (1 - sizes)), 0) / max(float(errors @ errors), 1e-300) + LADDERS)
+    count = min(effective[0], max(float(sizes @ (1 - sizes)), 0) / max(float(errors @ errors), 1e-300) + len(at))
     return np.array([means[0], np.hypot(errors, _UNSEEN / count)]), ""
 
 
@@ -188,7 +192,7 @@ def posterior_mean(
     """
     model = arguments.of_type("instance", instance, Instance, "an instance, from model.draw or model.observe").model
     seed, budget, chain = arguments.seed_or_fresh(seed), require_budget(budget), _bayes_chain(model)
-    centred, listed = instance, 4 * enumeration_work(instance) <= budget
+    centred, listed = instance, listing.is_affordable(instance, budget, _LISTING_PASSES)
     if not listed:
         require_profile(instance, chain, budget)
     lowest = cache(lambda: search(instance, budget=budget / 4, seed=seed, workers=workers, progress=progress))
@@ -226,7 +230,7 @@ def mmse(
     ensemble = Ensemble(model, instances, DEFAULT_INSTANCES, seed)
     first, share = ensemble.instance(0), budget / len(ensemble)
     finished: list[int] = []
-    if not (listed := enumeration_work(first) <= share / 4):
+    if not (listed := listing.is_affordable(first, share)):
         require_profile(first, chain, budget, len(ensemble))
 
     def measure(index: int) -> tuple[float, str]:

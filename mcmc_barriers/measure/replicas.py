@@ -1,10 +1,5 @@
-"""Tuning the ladder of a `Tempering` chain, and the record of how well its replicas mixed.
+"""Tuning the ladder of a `Tempering` chain, and the record of how well its replicas mixed."""
 
-The tuning follows Syed, Bouchard-Côté, Deligiannidis and Doucet, "Non-Reversible Parallel Tempering":
-neighbours are placed so that all pairs reject equally often, about half of the time.
-"""
-
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,9 +7,10 @@ import numpy as np
 
 from chains.pool import Pool
 from chains.randomness import derive_key
-from chains.runs import EXCHANGES, ROUND_TRIPS, TURNS, Runs
+from chains.runs import ROUND_TRIPS, Runs
 from mcmc_barriers.measure.engines import engine_for
-from mcmc_barriers.measure.wells import uniform_states
+from mcmc_barriers.measure.equilibrium.temperatures import exchange_rates, respaced
+from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler
 from mcmc_barriers.models.instances import Instance
@@ -24,7 +20,6 @@ from mcmc_barriers.results.records import Array, Record, array
 
 _PILOTS, _FIRST_REPLICAS = 4, 8
 _TURNS = 16, 16, 16, 32, 32, 64, 128
-_REJECTION = 0.45
 _FEWEST_ROUND_TRIPS = 2
 
 
@@ -51,17 +46,11 @@ class Exchanges(Record):
         return "The replicas made hardly any round trips, so the coldest one may not be in equilibrium." * bool(few)
 
 
-def _exchange_rates(ladders: Array) -> Array:
-    """From the `ladder` counts by (run, rung). Odd pairs try first."""
-    tries = (ladders[:, :1, TURNS] + np.arange(ladders.shape[1] - 1) % 2) // 2
-    return np.asarray(ladders[:, :-1, EXCHANGES].sum(axis=0) / np.where(tries.any(axis=0), tries.sum(axis=0), np.nan))
-
-
 def exchanges(runs: Sequence[Runs], replicas: int, tuning_steps: int) -> Exchanges | None:
     if replicas == 1:
         return None
     ladders = np.concatenate([one.ladder.reshape(-1, replicas, one.ladder.shape[1]) for one in runs])
-    return Exchanges(tuning_steps, _exchange_rates(ladders), ladders[:, 0, ROUND_TRIPS].copy())
+    return Exchanges(tuning_steps, exchange_rates(ladders), ladders[:, 0, ROUND_TRIPS].copy())
 
 
 def tuned(instance: Instance, sampler: Sampler, seed: int, pool: Pool) -> tuple[Sampler, int]:
@@ -78,14 +67,9 @@ def tuned(instance: Instance, sampler: Sampler, seed: int, pool: Pool) -> tuple[
         )
         engine.advance(runs, turns * engine.schedule.turn + 1, pool)
         steps += int(runs.clock.sum())
-        # A pair that always exchanges still counts a little, so that the sum keeps rising.
-        rejections = 1.001 - _exchange_rates(runs.ladder.reshape(_PILOTS, len(betas), -1))
-        barrier = np.append(0, np.cumsum(rejections))
-        count = min(1 + math.ceil(barrier[-1] / _REJECTION), MOST_REPLICAS)
-        places = np.interp(np.linspace(0, barrier[-1], count), barrier, np.arange(len(betas)))
-        nearest = runs.states.reshape(_PILOTS, len(betas), -1)[:, places.round().astype(int)]
-        betas, kept = np.unique(np.interp(places, np.arange(len(betas)), betas), return_index=True)
-        states = nearest[:, kept].reshape(-1, space.slots)
+        rates = exchange_rates(runs.ladder.reshape(_PILOTS, len(betas), -1))
+        betas, nearest = respaced(betas, rates, MOST_REPLICAS)
+        states = runs.states.reshape(_PILOTS, -1, space.slots)[:, nearest].reshape(-1, space.slots)
     return replace(sampler, betas=tuple(betas)), steps
 
 

@@ -1,23 +1,27 @@
 """Traces of the overlap and the energy."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import xarray as xr
 
+from chains.pool import Pool
 from chains.randomness import derive_key
 from chains.runs import Runs
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.best import best_of
-from mcmc_barriers.measure.budget import require_budget, well_allowance
+from mcmc_barriers.measure.budget import require_budget
 from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.replicas import exchanges, tuned
+from mcmc_barriers.measure.start_plan import StartPlan
 from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble
-from mcmc_barriers.measure.trace import Trace
+from mcmc_barriers.measure.trace import FEWEST_DRAWS_TO_JUDGE, Trace
 from mcmc_barriers.measure.wells import Equilibration
+from mcmc_barriers.measure.witnesses import contradiction
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler, require_sampler
@@ -53,6 +57,20 @@ def _draw_steps(steps: int, thin: int | None, draws: int | None, spacing: str, s
         recorded: Array = np.maximum(np.geomspace(1, steps, count).round().astype(np.int64), order)
         return np.append(np.minimum(recorded, steps - order[::-1] + 1)[:-1], steps)
     return order * thin if thin else steps - (steps // count) * (count - order)
+
+
+def _first_contradiction(trace: Trace, ensemble: Ensemble, pool: Pool) -> str:
+    """For chains that agree with each other: what shows, on some instance, that they have not mixed."""
+    late = {str(name): trace.late_draws(str(name)) for name in trace.posterior.data_vars}
+    if late["energy"].shape[-1] < FEWEST_DRAWS_TO_JUDGE:
+        return ""
+    from_uniform = trace.start.description == "uniform"
+    for index in range(len(ensemble)):
+        own = {name: values[index] for name, values in late.items()}
+        instance, seed = ensemble.instance(index), ensemble.seed(index)
+        if found := contradiction(instance, trace.chain, own, trace.steps, from_uniform, seed, pool):
+            return found
+    return ""
 
 
 def sample(
@@ -130,7 +148,7 @@ def sample_stage(
         if resume and resume.checkpoint:
             runs = resume.checkpoint.runs(index, key)
         else:
-            started = starter.draw(one, count, own_seed, pool, well_allowance(budget, len(ensemble)))
+            started = plan.draw(index, one)
             runs = Runs.start(key, np.repeat(started.states, replicas, axis=0), keep_best)
             equilibration = started.equilibration
         # The engine needs a draw to run to.
@@ -138,6 +156,9 @@ def sample_stage(
         return equilibration, runs, matches[:, : len(due)], energies[:, : len(due)]
 
     with working("sampling", workers, progress, lambda pool: pool.steps / total / steps) as pool:
+        plan = StartPlan(starter, ensemble, count, budget, pool)
+        if not resume:
+            plan.learn()
         starts, runs, matches, energies = zip(*ensemble.map(run, pool, example.most_bytes), strict=True)
 
     columns = {"energy": ensemble.stack(energies)}
@@ -152,7 +173,7 @@ def sample_stage(
     if resume:
         columns = {name: np.concatenate([resume.posterior[name], new], axis=1) for name, new in columns.items()}
     dimensions = ("chain", "draw", "instance")[: columns["energy"].ndim]
-    return Trace(
+    trace = Trace(
         subject=subject,
         chain=chain,
         seed=seed,
@@ -166,3 +187,7 @@ def sample_stage(
         exchanges=exchanges(runs, replicas, tuning_steps),
         best=best_of(first, runs[0].best_states) if keep_best else None,
     )
+    if trace.checkpoint or trace.warnings:
+        return trace
+    with working("checking", workers, False, lambda pool: 0) as pool:
+        return replace(trace, contradiction=_first_contradiction(trace, ensemble, pool))

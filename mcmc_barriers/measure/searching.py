@@ -6,19 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chains.enumeration import Enumeration
 from chains.pool import Pool
-from chains.randomness import derive_key
-from chains.runs import Log, Runs
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.best import BestState, best_of
-from mcmc_barriers.measure.budget import DEFAULT_BUDGET, require_budget
-from mcmc_barriers.measure.engines import checked_engine, exchanging, sweep_length
-from mcmc_barriers.measure.ladders import MOST_RUNGS, freezing_beta
+from mcmc_barriers.measure.budget import DEFAULT_BUDGET, SURVEY_SHARE, require_budget
+from mcmc_barriers.measure.equilibrium import listing
+from mcmc_barriers.measure.equilibrium.landmarks import find_landmarks
+from mcmc_barriers.measure.equilibrium.listing import ENUMERATION
+from mcmc_barriers.measure.equilibrium.sampler import FEWEST_DRAWS, EquilibriumSampler, Limits
+from mcmc_barriers.measure.equilibrium.weights import NoWeights
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.streaming import enumeration_work
 from mcmc_barriers.measure.subjects import Ensemble, Subject
-from mcmc_barriers.measure.wells import uniform_states
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
 from mcmc_barriers.results import text
@@ -28,9 +27,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LADDERS = 8
-ENUMERATION, TEMPERING = "enumeration", "tempering"
-_SPACING, _FROZEN = 1.5, 2e-3
-_DRAWS, _FIRST_SWEEPS = 32, 64
+TEMPERING = "tempering"
+_LEAST_GROWTH = 0.2
+"""A last stage that is shorter than this share of the one before is not worth making."""
 _SAME = 1e-9
 _CONFIRMATION = 8
 """Once all ladders agree, they go on until their work is this many times what it was then."""
@@ -67,7 +66,7 @@ class Search(Result):
     @property
     def agreeing(self) -> int:
         """How many of the ladders reached that energy."""
-        return _agreeing(self.history[-1])
+        return _agreeing(self.history[-1], self.energy)
 
     def _derived(self) -> dict[str, object]:
         return {"exact": self.exact, "agreeing": self.agreeing}
@@ -91,66 +90,34 @@ class Search(Result):
         return layouts.grid(f"{self.subject}\nby {self.method}", lambda axes: estimators.descent(axes, self))
 
 
-def _agreeing(energies: Array) -> int:
-    return int((energies <= energies.min() + _SAME * abs(energies.min())).sum())
+def _agreeing(energies: Array, lowest: float) -> int:
+    return int((energies <= lowest + _SAME * abs(lowest)).sum())
 
 
-def _enumerate(instance: Instance, pool: Pool) -> Array:
-    states, share = Enumeration(instance.landscape), enumeration_work(instance)
+def _searched(instance: Instance, budget: float, seed: int, pool: Pool) -> tuple[Array, Array, Array, float]:
+    """Candidate states; the steps of a ladder and each one's lowest energy after every stage; and the work.
 
-    def lowest(block: range) -> int:
-        pool.check()
-        pool.count(work=share * len(block) / states.count)
-        return block.start + int(states.energies(block)[0].argmin())
-
-    return states.states(np.array(pool.map(lowest, states.blocks)))
-
-
-class _Ladders:
-    """They know nothing of the planted state, and grow colder a rung at a time until the coldest freezes."""
-
-    def __init__(self, instance: Instance, seed: int, pool: Pool) -> None:
-        self._instance, self._seed, self._pool, landscape = instance, seed, pool, instance.landscape
-        states = uniform_states(landscape.space, instance.model.levels.log_by_matches, 32 * LADDERS, seed)
-        energies = landscape.energies(states, pool.check)
-        self.betas = [min(0.3 * freezing_beta(instance, float(energies.std())), 1e100)]
-        self._states, self.best, self.lowest = states[:LADDERS, None].copy(), states[:LADDERS], energies[:LADDERS]
-        self.work, self.steps, self.history = 0.0, [0], [self.lowest]
-
-    def run(self, length: int) -> tuple[float, float]:
-        """Give the coldest rung's acceptance, and the spread of its energy within a ladder."""
-        instance, (_, rungs, slots) = self._instance, self._states.shape
-        engine = checked_engine(instance, self.betas, False, fine=True, schedule=exchanging(instance, rungs))
-        runs = Runs.start(derive_key(self._seed, len(self.steps)), self._states.reshape(-1, slots), keep_best=True)
-        log = Log.empty(
-            instance.landscape.space, np.linspace(length // 2, length, _DRAWS), len(runs.clock), ["tracked"]
-        )
-        engine.advance(runs, length, self._pool, log=log)
-        found = runs.best_states.reshape(LADDERS, rungs, -1)[
-            np.arange(LADDERS), runs.best.reshape(LADDERS, -1).argmax(axis=1)
-        ]
-        better = (energies := instance.landscape.energies(found)) < self.lowest
-        self.best, self.lowest = np.where(better[:, None], found, self.best), np.minimum(energies, self.lowest)
-        self._states, self.work = runs.states.reshape(self._states.shape), self.work + engine.work_of(runs.counts)
-        self.steps.append(self.steps[-1] + length * rungs)
-        self.history.append(self.lowest)
-        coldest = instance.landscape.energy(log.matches, log.tracked / engine.scale)[rungs - 1 :: rungs]
-        return float(runs.accepted[rungs - 1 :: rungs].mean() / length), float(np.sqrt(coldest.var(axis=1).mean()))
-
-    def search(self, budget: float) -> None:
-        length, agreed_at = _FIRST_SWEEPS * sweep_length(self._instance), math.inf
-        while len(self.betas) < MOST_RUNGS:
-            before, (acceptance, spread), last = self.work, self.run(length), self.betas[-1]
-            if acceptance < _FROZEN or spread * last < 0.2 or self.work > budget / 2:
-                break
-            self.betas.append(last + min(max(_SPACING / spread, 0.05 * last), last))
-            self._states = np.concatenate([self._states, self._states[:, -1:]], axis=1)
-        while (growth := min(2, (budget - self.work) / (self.work - before))) > 0.2:
-            agreed_at = min(agreed_at, self.work) if _agreeing(self.lowest) == LADDERS else math.inf
-            if self.work > max(_CONFIRMATION * agreed_at, budget / 2):
-                break
-            before, length = self.work, max(int(growth * length), 2 * _DRAWS)
-            self.run(length)
+    Neither the ladders nor the survey know the planted state.
+    """
+    known = find_landmarks(instance, SURVEY_SHARE * budget, pool, blind=True)
+    limits = Limits(budget - known.work)
+    weights = NoWeights(instance, seed)
+    sampler = EquilibriumSampler(instance, math.inf, weights, known, count=LADDERS, limits=limits, seed=seed, pool=pool)
+    best = sampler.ladders.states[:, -1].copy()
+    steps, history = [sampler.ladders.steps // LADDERS], [instance.landscape.energies(best)]
+    agreed_at = math.inf
+    while True:
+        found = sampler.run(keep=["best"]).lowest
+        energies = instance.landscape.energies(found)
+        best[energies < history[-1]] = found[energies < history[-1]]
+        steps.append(sampler.ladders.steps // LADDERS)
+        history.append(np.minimum(energies, history[-1]))
+        lowest = min(history[-1].min(), known.energies.min(initial=np.inf))
+        agreed_at = min(agreed_at, sampler.work) if _agreeing(history[-1], lowest) == LADDERS else math.inf
+        growth = min(2, sampler.affordable_growth())
+        if growth < _LEAST_GROWTH or sampler.work > max(_CONFIRMATION * agreed_at, budget / 2):
+            return np.vstack([best, known.states]), np.array(steps), np.array(history), sampler.work + known.work
+        sampler.length = max(int(growth * sampler.length), 2 * FEWEST_DRAWS)
 
 
 def search(
@@ -164,18 +131,19 @@ def search(
     """Find the lowest state: by enumeration if `budget`, 2e10 by default, allows, and otherwise by tempering."""
     arguments.of_type("instance", instance, Instance, "an instance, from model.draw or model.observe")
     seed, budget = arguments.seed_or_fresh(seed), require_budget(DEFAULT_BUDGET / 2 if budget is None else budget)
-    model, exact = instance.model, (work := enumeration_work(instance)) <= budget
-    with working("searching", workers, progress, lambda pool: pool.work / min(work, budget)) as pool:
+    model, work = instance.model, enumeration_work(instance)
+    exact = listing.is_affordable(instance, budget)
+    expected_work = work if exact else budget
+    with working("searching", workers, progress, lambda pool: pool.work / expected_work) as pool:
         if exact:
-            best = best_of(instance, _enumerate(instance, pool))
-            steps, history = [0], [np.array([best.energy])]
+            states = listing.lowest_state(instance, pool)
+            steps, history = np.array([0]), instance.landscape.energies(states)[None]
         else:
-            ladders = _Ladders(instance, derive_seed(seed, Purpose.SEARCH), pool)
-            ladders.search(budget)
-            best, steps, history, work = best_of(instance, ladders.best), ladders.steps, ladders.history, ladders.work
+            states, steps, history, work = _searched(instance, budget, derive_seed(seed, Purpose.SEARCH), pool)
+    best = best_of(instance, states)
     comparable = instance.signal is not None and model.levels is model.prior
     return Search(
         subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=ENUMERATION if exact else TEMPERING,
         best=best, signal_energy=instance.energy(instance.landscape.space.planted) if comparable else None,
-        work=work, steps=np.array(steps), history=np.array(history),
+        work=work, steps=steps, history=history,
     )  # fmt: skip

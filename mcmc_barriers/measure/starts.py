@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from chains.pool import Pool
 from mcmc_barriers import arguments
-from mcmc_barriers.measure.wells import Equilibration, draw_from_well, uniform_states
+from mcmc_barriers.measure.budget import Allowance
+from mcmc_barriers.measure.scatter import uniform_states
+from mcmc_barriers.measure.wells import Equilibration, draw_from_well
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance, require_states
 from mcmc_barriers.results.records import Array, Record, array
@@ -53,6 +55,11 @@ class Start(Record):
     """The number of instances on which that failed."""
     reason: str = ""
     states: Array | None = array("chain", "site", default=None)
+    shared_runs: int = 0
+    """If an instance's chains took their starts from fewer runs of the sampler, the least number of those.
+
+    Chain i then has run i modulo their number, and each run counts as one unit in an interval.
+    """
 
     @property
     def equilibrated(self) -> bool:
@@ -64,7 +71,9 @@ class Start(Record):
     def __str__(self) -> str:
         if not self.equilibrated:
             return f"{self.description}: {NOT_EQUILIBRATED.upper()}"
-        return f"{self.description}, by {' or '.join(self.methods)}" if self.methods else self.description
+        methods = f", by {' or '.join(self.methods)}" if self.methods else ""
+        shared = f", from {self.shared_runs:,} independent runs" if self.shared_runs else ""
+        return self.description + methods + shared
 
 
 class Started(NamedTuple):
@@ -75,6 +84,16 @@ class Started(NamedTuple):
     def work(self) -> float:
         return self.equilibration.work if self.equilibration else 0.0
 
+    @property
+    def problem(self) -> str:
+        return self.equilibration.problem if self.equilibration else ""
+
+    @property
+    def units(self) -> Array:
+        """For each state, the run that it came from. States from one run are not independent."""
+        runs = self.equilibration.runs if self.equilibration else 0
+        return np.arange(len(self.states)) % (runs or len(self.states))
+
 
 class Starter:
     """A checked `start` argument.
@@ -84,7 +103,7 @@ class Starter:
     """
 
     def __init__(self, start: StartLike, instance: Instance, chain: Chain) -> None:
-        self._chain, levels = chain, instance.model.levels
+        self.beta, levels = chain.beta, instance.model.levels
         name = start.strip().lower() if isinstance(start, str) else None
         self.well = start if isinstance(start, Well) else None
         self.levels, self.gibbs, self.planted = range(len(levels)), False, name == "planted"
@@ -134,13 +153,13 @@ class Starter:
         states = instance.landscape.space.planted if self.planted else self.given
         return None if states is None else np.atleast_2d(states)
 
-    def draw(self, instance: Instance, chains: int, seed: int, pool: Pool, allowance: float) -> Started:
-        """Compact states. `allowance` is the most work to spend on finding out how a well mixes."""
+    def draw(self, instance: Instance, chains: int, seed: int, pool: Pool, allowance: Allowance) -> Started:
+        """Compact states. `allowance` is the work for a Gibbs start."""
         space, levels = instance.landscape.space, instance.model.levels
         if (states := self.fixed_states(instance)) is not None:
             return Started(np.repeat(space.compact(states), chains // len(states), axis=0))
         if self.gibbs:
-            return Started(*draw_from_well(instance, self._chain.beta, self.levels, chains, seed, pool, allowance))
+            return Started(*draw_from_well(instance, self.beta, self.levels, chains, seed, pool, allowance))
         return Started(
             uniform_states(
                 space, np.where(levels.matches_in(self.levels), levels.log_by_matches, -np.inf), chains, seed
@@ -154,7 +173,8 @@ class Starter:
             share = f" on {len(failures):,} of {len(outcomes):,} instances" if len(outcomes) > 1 else ""
             reason = (
                 f"The well did not equilibrate{share}: {failures[0].problem}. The runs are from a start that is "
-                "not the Gibbs measure on the well. A larger budget may help, unless the noise has frozen."
+                "not known to be the Gibbs measure on the well."
             )
         methods = tuple(sorted({outcome.method for outcome in drawn}))
-        return Start(self.description, self.well, methods, len(failures), reason, self.given)
+        shared_runs = min((outcome.runs for outcome in drawn if outcome.runs), default=0)
+        return Start(self.description, self.well, methods, len(failures), reason, self.given, shared_runs)

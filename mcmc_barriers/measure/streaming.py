@@ -6,6 +6,7 @@ import numpy as np
 
 from chains.enumeration import MOST_TUPLES, Enumeration, add_masses
 from chains.pool import Pool
+from mcmc_barriers.measure.scatter import choose
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results.records import Array
@@ -56,24 +57,31 @@ def block_masses(states: Enumeration, beta: float, pool: Pool) -> tuple[Array, A
     return np.array(log_masses), np.array(means), np.array(lowest)
 
 
-def _choose(log_weights: Array, uniforms: Array) -> Array:
-    cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
-    return np.asarray(np.searchsorted(cumulative, uniforms * cumulative[-1]))
+def exact_draws(
+    states: Enumeration, beta: float, classes: Array, wanted: Array, uniforms: Array, pool: Pool
+) -> tuple[Array, Array]:
+    """Compact states from the Gibbs measure within classes of states, and the log of each class's mass.
 
+    `classes` gives each number of matches its class, or -1 for none. Each draw has its class in
+    `wanted`, and a row of two uniform numbers.
+    """
+    blocks = states.blocks
+    by_matches = block_masses(states, beta, pool)[0]
+    by_class = [np.logaddexp.reduce(by_matches[:, classes == one], axis=1) for one in range(classes.max() + 1)]
+    chosen = np.empty(len(wanted), int)
+    for one in np.unique(wanted):
+        chosen[wanted == one] = choose(by_class[one], uniforms[wanted == one, 0])
+    indices = np.empty(len(wanted), np.int64)
 
-def exact_draws(states: Enumeration, beta: float, allowed: Array, uniforms: Array, pool: Pool) -> Array:
-    """Compact states from the Gibbs measure on the allowed matches, one for each row of two uniform numbers."""
-    blocks, indices = states.blocks, np.empty(len(uniforms), np.int64)
-    chosen = np.zeros(len(uniforms), int)
-    if len(blocks) > 1:
-        chosen = _choose(np.logaddexp.reduce(block_masses(states, beta, pool)[0][:, allowed], axis=1), uniforms[:, 0])
-
-    def pick(at: int) -> None:
+    def draw_from(block: int) -> None:
         pool.check()
-        energies, matches = states.energies(blocks[at])
-        indices[chosen == at] = blocks[at].start + _choose(
-            np.where(allowed[matches], -beta * energies, -np.inf), uniforms[chosen == at, 1]
-        )
+        energies, matches = states.energies(blocks[block])
+        state_classes = classes[matches]
+        draws = np.flatnonzero(chosen == block)
+        for one in np.unique(wanted[draws]):
+            members = np.flatnonzero(state_classes == one)
+            own = draws[wanted[draws] == one]
+            indices[own] = blocks[block].start + members[choose(-beta * energies[members], uniforms[own, 1])]
 
-    pool.map(pick, np.unique(chosen))
-    return states.states(indices)
+    pool.map(draw_from, np.unique(chosen))
+    return states.states(indices), np.logaddexp.reduce(by_class, axis=1)

@@ -11,8 +11,8 @@ import xarray as xr
 from mcmc_barriers.measure.best import BestState
 from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.convergence import Summary, summarise
+from mcmc_barriers.measure.equilibrium.mixing import disagreement
 from mcmc_barriers.measure.intervals import bounded_mean_estimate, mean_estimate
-from mcmc_barriers.measure.mixing import disagreement
 from mcmc_barriers.measure.replicas import Exchanges, chain_rows
 from mcmc_barriers.measure.starts import Start
 from mcmc_barriers.measure.subjects import Subject
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _UNMIXED = 0.3
-_FEWEST_DRAWS_TO_JUDGE = 20
+FEWEST_DRAWS_TO_JUDGE = 20
+"""In the second half of a chain. With fewer, nothing can be said of its mixing."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -47,6 +48,8 @@ class Trace(Result):
     exchanges: Exchanges | None = None
     best: BestState | None = None
     """On observed data, the lowest state at any step."""
+    contradiction: str = ""
+    """What shows that the chains have not mixed, though they agree with each other."""
     checkpoint: Checkpoint | None = None
     """Only in a sweep's cell that is under way."""
     accepted: Array = array("instance", "chain")
@@ -79,13 +82,17 @@ class Trace(Result):
         alternates = isinstance(self.chain, Metropolis) and self.chain.radius == 1 and (model.spins or model.n == 2)
         return alternates and bool((self.accepted == self.steps).all())
 
-    def _late(self, name: str) -> Array:
+    def late_draws(self, name: str) -> Array:
         """The draws from the second half of the steps, by (instance, chain, draw)."""
         values = self.posterior[name].values[:, self.posterior["step"].values > self.posterior["step"].values[-1] // 2]
         return np.moveaxis(np.atleast_3d(values), -1, 0)
 
     def _over_units(self, by_chain: Array, least: float = -math.inf, most: float = math.inf) -> Estimate:
-        return mean_estimate(by_chain.mean(axis=1) if self.subject.averaged else by_chain.ravel(), least, most)
+        if self.subject.averaged:
+            return mean_estimate(by_chain.mean(axis=1), least, most)
+        # Chains whose starts came from one run of the sampler count as one.
+        units = np.arange(by_chain.size) % (self.start.shared_runs or by_chain.size)
+        return mean_estimate(np.bincount(units, by_chain.ravel()) / np.bincount(units), least, most)
 
     def _of_level(self, by_chain: Array, least: float, most: float) -> Estimate:
         if self.subject.averaged:
@@ -99,7 +106,7 @@ class Trace(Result):
         """
         if name not in self.posterior.data_vars:
             raise ValueError(f"name must be one of {list(self.posterior.data_vars)}, not {name!r}")
-        means, overlaps = self._late(name).mean(axis=2), self.subject.model.levels.overlaps
+        means, overlaps = self.late_draws(name).mean(axis=2), self.subject.model.levels.overlaps
         if name == "overlap":
             return self._of_level(means, *overlaps[[0, -1]].tolist())
         if self.stuck.all() and not np.ptp(means):
@@ -122,7 +129,7 @@ class Trace(Result):
         if not self.subject.has_signal:
             raise ValueError(f"the level {NEEDS_SIGNAL}")
         levels = self.subject.model.levels
-        return np.asarray(levels.levels[np.searchsorted(levels.overlaps, self._late("overlap"))])
+        return np.asarray(levels.levels[np.searchsorted(levels.overlaps, self.late_draws("overlap"))])
 
     def mean_acceptance(self) -> Estimate:
         return self._over_units(self.acceptance, 0, 1)
@@ -130,17 +137,19 @@ class Trace(Result):
     @property
     def warnings(self) -> list[str]:
         found = [self.start.reason] if self.start.reason else []
-        late = [self._late(str(name)) for name in self.posterior.data_vars]
+        late = [self.late_draws(str(name)) for name in self.posterior.data_vars]
         if self.stuck.any():
             found.append(
                 f"{self.stuck.sum():,} of {self.stuck.size:,} chains are stuck: they made no move in the second half."
             )
-        elif late[0].shape[2] >= _FEWEST_DRAWS_TO_JUDGE and any(
+        elif late[0].shape[2] >= FEWEST_DRAWS_TO_JUDGE and any(
             disagreement(one) > _UNMIXED for each in late for one in each
         ):
             found.append(
                 "The chains have not mixed: they are stuck apart or still drifting, so these are not Gibbs averages."
             )
+        if self.contradiction:
+            found.append(self.contradiction)
         if isinstance(self.chain, Annealing) and self.chain.steps > self.steps // 2:
             found.append("The annealing lasts into the second half, so these are not Gibbs averages at its last beta.")
         if self.exchanges and self.exchanges.warning:
@@ -154,7 +163,7 @@ class Trace(Result):
     def summary(self) -> Summary:
         """R-hat and effective sample sizes from ArviZ over the second half of the steps, with a verdict."""
         names = list(map(str, self.posterior.data_vars))
-        late, means = {name: self._late(name) for name in names}, {name: self.average(name) for name in names}
+        late, means = {name: self.late_draws(name) for name in names}, {name: self.average(name) for name in names}
         return summarise(late, means, np.atleast_2d(self.stuck), self.warnings)
 
     def _averages(self) -> dict[str, Estimate]:

@@ -1,40 +1,55 @@
 """Draws from the Gibbs measure restricted to some levels, or the reason why there are none.
 
-Where the states can be enumerated, the draws are exact. Elsewhere pilot chains, confined to the
-well and started all over it, run for doubling lengths until they agree with each other and forget
-their states. If they do not, each becomes a ladder of temperatures and they try again. Each real
-chain then burns in as the pilots did, on a stream of its own, so its start does not depend on how
-many others there are.
+Where the states can be listed, the draws are exact. Elsewhere the sampler's runs are confined to
+the well, and double in length until they can be believed. They then give the first starts. Further
+chains get runs of their own as far as the work allows, and past that they share runs.
 """
 
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from chains.enumeration import Enumeration
 from chains.pool import Pool
-from chains.randomness import derive_key, fill_uniform
-from chains.space import Space
-from mcmc_barriers.measure.engines import engine_for
-from mcmc_barriers.measure.ladders import MOST_RUNGS, Ladders, Samples, hottest_beta, next_beta, spread_within_levels
-from mcmc_barriers.measure.mixing import disagreement, memory
+from mcmc_barriers.measure.budget import Allowance
+from mcmc_barriers.measure.equilibrium import listing, trust
+from mcmc_barriers.measure.equilibrium.ladders import Ladders, Samples
+from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, can_hide_states, find_landmarks
+from mcmc_barriers.measure.equilibrium.sampler import EquilibriumSampler, Limits, first_run_work, needs_a_ladder
+from mcmc_barriers.measure.equilibrium.temperatures import COLD_SHARE
+from mcmc_barriers.measure.equilibrium.weights import FlatWeights, Walls, Weights
+from mcmc_barriers.measure.scatter import chain_uniforms, uniform_states
 from mcmc_barriers.measure.streaming import enumeration_work, exact_draws
-from mcmc_barriers.models.dynamics import Glauber
+from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
 from mcmc_barriers.results.records import Array
 
-EXACT, CONFINED, TEMPERED = "enumeration", "confined chains", "tempering"
-PILOT_CHAINS = 16
-PILOT_DRAWS = 32
-MOST_DISAGREEMENT = 0.15
-MOST_MEMORY = 0.05
-_FIRST_SWEEPS = 32
-_OVERRUN = 16
-"""How many times its allowance a well may take, rather than give up untried or nearly mixed."""
-_NEARLY_MIXED = 0.5
-_MOST_ATTEMPTS = 200
-_EXACT_SHARE, _CONFINED_SHARE = 1 / 8, 1 / 4
+EXACT, CONFINED, TEMPERED = listing.ENUMERATION, "confined chains", "tempering"
+
+_CHAINS, _LADDERS = 16, 6
+"""How many independent runs test a well. Ladders cost more, and each must find the heavy states several times."""
+
+_DRAWS = 64
+"""Of each run. Independent draws would then disagree a fifth as much as is allowed."""
+
+_EASY_LISTING_SHARE = 1 / 8
+"""Drawn noise is sampled quickly and safely, so it is listed only within this part of the well's share."""
+
+_SURVEY_SHARE, _PLAIN_SHARE = 1 / 2, 1 / 8
+"""Of the limit, for the survey; of the well's share, for runs at one temperature before they get help."""
+
+_LEAST_GROWTH = 1.3
+"""A run that is less than this much longer than one that failed would fail too."""
+
+_MOST_ATTEMPTS = 400
+_LONGEST_COLLECTION = 4
+"""Draws that share a run move closer together, so as not to take more than this many times its length."""
+
+_LOG_STATES_IN_REACH = 55.0
+"""At the default budget, frozen wells of about e^55 states equilibrate on eight instances."""
 
 
 class Equilibration(NamedTuple):
@@ -42,132 +57,214 @@ class Equilibration(NamedTuple):
     work: float
     problem: str = ""
     """Why the well did not equilibrate; empty if it did."""
+    runs: int = 0
+    """If chains share runs, how many there are: chain i starts from run i modulo this. Otherwise 0."""
 
 
-def chain_uniforms(chains: int, seed: int, *purpose: int) -> Array:
-    uniforms = np.empty(chains)
-    fill_uniform(derive_key(seed, *purpose), uniforms)
-    return uniforms
+def rough_states(instance: Instance, beta: float, well: range, chains: int, seed: int) -> Array:
+    """States in the well that follow the signal and ignore the noise."""
+    inside = instance.model.levels.matches_in(well)
+    return uniform_states(instance.landscape.space, np.where(inside, _potential(instance, beta), -np.inf), chains, seed)
 
 
-def uniform_states(space: Space, log_weights: Array, chains: int, seed: int) -> Array:
-    """For each chain, a number of matches with these weights, and a uniform state that has it."""
-    cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
-    matches = np.searchsorted(cumulative, chain_uniforms(chains, seed, Purpose.START, 0) * cumulative[-1])
-    return space.draw(derive_key(seed, Purpose.START, 1), matches)
+def _potential(instance: Instance, beta: float) -> Array:
+    signal = instance.landscape.by_matches
+    return np.asarray(instance.model.levels.log_by_matches - beta * (signal - signal[0]))
 
 
-def spread_states(space: Space, allowed: Array, chains: int, seed: int) -> Array:
-    """Uniform states at numbers of matches that cover the allowed ones evenly."""
-    matches = np.flatnonzero(allowed)
-    return space.draw(derive_key(seed, 0), matches[np.linspace(0, len(matches) - 1, chains).round().astype(int)])
-
-
-def mixing_problem(instance: Instance, matches: Array, energies: Array, states: Array) -> tuple[str, bool]:
-    """What is wrong with these (chain, draw) records, if anything, and whether a few doublings should cure it."""
-    model = instance.model
-    remembered = memory(instance.landscape.space, states, PILOT_DRAWS // 8, model.levels.mirrored)
-    shared = [instance.landscape.space.shared(matches)[0]] if model.signed else []
-    apart = max(map(disagreement, [model.levels.of_matches[matches], energies, *shared]))
-    close = max(remembered, apart) < _NEARLY_MIXED
-    if remembered > MOST_MEMORY:
-        return "still remembered their states", close
-    return "still disagreed on the energy or the overlap" * (apart > MOST_DISAGREEMENT), close
-
-
-def _problem(instance: Instance, samples: Samples) -> tuple[str, bool]:
-    problem, close = mixing_problem(instance, samples.matches[:, -1], samples.energies[:, -1], samples.states[:, -1])
-    # Exchanges among replicas that are each trapped would pass for mixing.
-    stranded = "had too rarely gone from the hottest temperature to the coldest" * (samples.rung_trips < 4)
-    return problem or stranded, close and samples.rung_trips >= 1
-
-
-def _first_length(instance: Instance) -> int:
-    return _FIRST_SWEEPS * max(instance.model.squared_norm, 8)
-
-
-def _run_pilots(pilots: Ladders, allowance: float) -> tuple[int, str]:
-    """The length of burn-in that was enough, or else the last one tried and what was wrong."""
-    length = skip = _first_length(pilots.instance)
-    while True:
-        problem, close = _problem(pilots.instance, pilots.run(length, PILOT_DRAWS, ["states"], skip=skip))
-        if not problem or 2 * pilots.work > allowance * (_OVERRUN if close else 1):
-            return 2 * length, problem and f"after {2 * length:,} steps, pilot chains in it {problem}"
-        length, skip = 2 * length, 0
-
-
-def _tempered_pilots(
-    instance: Instance, beta: float, walls: Array, seed: int, pool: Pool, allowance: float
-) -> Ladders | None:
-    """Ladders up to beta, with the signal at full strength on every rung; None if they cost too much."""
-    landscape = instance.landscape
-    states = spread_states(landscape.space, walls > -np.inf, PILOT_CHAINS, seed)[:, None]
-
-    def bias(at: float) -> Array:
-        return np.asarray(walls - (beta - at) * (landscape.by_matches - landscape.by_matches[0]))
-
-    length, pilots = _first_length(instance), Ladders(instance, np.zeros(1), bias(0)[None], states, seed, pool)
-    samples = pilots.run(length, PILOT_DRAWS)
-    pilots.betas[0] = hottest_beta(instance, spread_within_levels(samples.matches, samples.energies), beta)
-    pilots.log_bias[0] = bias(pilots.betas[0])
-    while pilots.betas[-1] < beta:
-        if pilots.work > allowance / 4 or len(pilots.betas) == MOST_RUNGS:
-            return None
-        following = next_beta(pilots.run(length, PILOT_DRAWS, skip=length), pilots.betas[-1], beta)
-        pilots.add_rung(following, bias(following))
-    return pilots
-
-
-def _walls(instance: Instance, well: range, inside: Array, potential: Array) -> Array:
+def _walls(instance: Instance, beta: float, well: range) -> Array:
     """No bias inside, and none of the outside, unless the chain could not move without it."""
-    levels, walls = instance.model.levels, np.where(inside, 0.0, -np.inf)
-    if (instance.model.spins or instance.model.signed) and len(well) == 1:
+    model, potential = instance.model, _potential(instance, beta)
+    inside = model.levels.matches_in(well)
+    walls = np.where(inside, 0.0, -np.inf)
+    if (model.spins or model.signed) and len(well) == 1:
         # Every flip leaves a single level, and so does every swap that changes how many signs are right or wrong.
         # So chains also get the next level, at about equal mass.
-        beside = levels.of_matches == (well[0] + 1 if well[0] + 1 < len(levels) else well[0] - 1)
+        next_level = well[0] + 1 if well[0] + 1 < len(model.levels) else well[0] - 1
+        beside = model.levels.of_matches == next_level
         walls[beside] = potential[inside].max() - potential[beside].max()
     return walls
 
 
-def draw_from_well(
-    instance: Instance, beta: float, well: range, chains: int, seed: int, pool: Pool, allowance: float
+def _size_in_reach(model: Model) -> str:
+    """A smaller model whose frozen wells can be drawn; empty if this one's can."""
+    name, size = ("n", model.n) if model.spins else ("k", model.squared_norm)
+    if model.log_states <= _LOG_STATES_IN_REACH or model.levels is not model.prior:
+        return ""
+    # The log of the number of states grows about in proportion to the size.
+    smaller = max(2, math.floor(size * _LOG_STATES_IN_REACH / model.log_states))
+    while smaller > 2 and replace(model, **{name: smaller}).log_states > _LOG_STATES_IN_REACH:
+        smaller -= 1
+    return f"{name} = {smaller}"
+
+
+def _advice(sampler: EquilibriumSampler, samples: Samples) -> str:
+    """Which temperature or size would do, judging by the rungs that did mix."""
+    instance, betas = sampler.instance, sampler.ladders.betas
+    if sampler.beta <= COLD_SHARE * sampler.weights.freezing:
+        return "the noise is not frozen, so a larger budget should do"
+    mixed = 0
+    while mixed < len(betas) - 1 and not trust.rung_objection(instance, betas[mixed], samples, mixed):
+        mixed += 1
+    # The coldest rung that mixed had the whole of this work, and among many instances each gets less.
+    warm_enough = betas[max(mixed - 2, 0)]
+    size = _size_in_reach(instance.model)
+    at_this_beta = f"at this β, about {size}" if size else "at this β, a larger budget"
+    freezing = sampler.weights.freezing
+    return f"the noise freezes near β = {freezing:.2g}; try β = {warm_enough:.2g} or, {at_this_beta}"
+
+
+class _Pilots:
+    """The runs that find out how long the well takes to equilibrate."""
+
+    def __init__(
+        self,
+        instance: Instance,
+        beta: float,
+        well: range,
+        known: Landmarks,
+        allowance: Allowance,
+        seed: int,
+        pool: Pool,
+    ) -> None:
+        self._instance, self._beta, self._well = instance, beta, well
+        self._known, self._allowance, self._seed, self._pool = known, allowance, seed, pool
+        self._earlier_work = known.work
+        self.sampler = self._new_sampler(Walls(instance, beta, _walls(instance, beta, well), seed))
+
+    @property
+    def work(self) -> float:
+        return self._earlier_work + self.sampler.work
+
+    def _new_sampler(self, weights: Weights) -> EquilibriumSampler:
+        count = _LADDERS if needs_a_ladder(self._beta, weights, self._known) else _CHAINS
+        limits = Limits(self._allowance.limit - self._earlier_work)
+        return EquilibriumSampler(
+            self._instance,
+            self._beta,
+            weights,
+            self._known,
+            count=count,
+            limits=limits,
+            seed=self._seed,
+            pool=self._pool,
+        )
+
+    def _get_help(self, objection: str) -> None:
+        """A barrier between the well's own levels takes flat weights. One in the noise takes a ladder."""
+        sampler = self.sampler
+        if objection == trust.APART_IN_OVERLAP and not sampler.tempered and not sampler.weights.flat:
+            self._earlier_work += sampler.work
+            self.sampler = self._new_sampler(FlatWeights(self._instance, max(self._well.stop, 2), self._seed))
+        elif objection != trust.TOO_FEW_LEVEL_TRIPS and not sampler.tempered and self._beta > 0:
+            sampler.temper()
+
+    def equilibrate(self) -> str:
+        """Run until the samples can be believed. If they cannot, say why and what would do."""
+        while True:
+            sampler = self.sampler
+            samples = sampler.run(_DRAWS * sampler.ladders.states[..., 0].size, ["states"])
+            objection = sampler.objection(samples)
+            growth = min(2, sampler.affordable_growth())
+            if not objection:
+                return ""
+            if growth < _LEAST_GROWTH:
+                return f"after {sampler.length:,} steps, {objection}; {_advice(sampler, samples)}"
+            sampler.length = int(growth * sampler.length)
+            if sampler.work > _PLAIN_SHARE * self._allowance.share:
+                self._get_help(objection)
+
+
+def _collect(ladders: Ladders, inside: Array, length: int, each: int, seed: int) -> Array | None:
+    """By (draw, run): `each` states in the well from every run. None if they too rarely return to it.
+
+    A draw is kept with the chance that undoes the weights on the levels.
+    """
+    log_keep = np.where(inside, -ladders.log_bias[-1], -np.inf)
+    log_keep[inside & (ladders.log_bias[-1] == -np.inf)] = -np.inf
+    log_keep -= log_keep.max()
+    # Taking a run's next visit to the well would favour the states by which it enters. Draws this far apart do not.
+    keeps_all = not log_keep[ladders.log_bias[-1] > -np.inf].any()
+    lag = min(length // trust.LAGS if keeps_all else length, max(1, _LONGEST_COLLECTION * length // each))
+    runs, _, slots = ladders.states.shape
+    states = np.empty((each, runs, slots), ladders.states.dtype)
+    filled = np.zeros(runs, int)
+    for attempt in range(_MOST_ATTEMPTS):
+        found = ladders.run(lag * each, each, ["states"])
+        uniforms = chain_uniforms(runs * each, seed, attempt).reshape(runs, each)
+        kept = uniforms < np.exp(log_keep[found.matches[:, -1]])
+        places = filled[:, None] + kept.cumsum(axis=1) - 1
+        run, draw = np.nonzero(kept & (places < each))
+        states[places[run, draw], run] = found.states[run, -1, draw]
+        filled = places[:, -1] + 1
+        if filled.min() >= each:
+            return states
+    return None
+
+
+def _starts(
+    sampler: EquilibriumSampler, well: range, rough: Array, share: float, seed: int
+) -> tuple[Array | None, int, float]:
+    """A start for each rough state, the number of runs that gave them, and the work of the new runs."""
+    inside, chains = sampler.instance.model.levels.matches_in(well), len(rough)
+    pilots = len(sampler.ladders.states)
+    # A new run burns in for as long as a pilot ran in all, at about the same cost.
+    affordable = int(share / (sampler.work / pilots))
+    runs = min(chains, pilots + affordable)
+    groups = [sampler.ladders]
+    if runs > pilots:
+        groups.append(sampler.fresh_ladders(rough[pilots:runs], Purpose.BURN_IN))
+        groups[-1].run(2 * sampler.length, 1)
+    each = math.ceil(chains / runs)
+    drawn = [_collect(group, inside, sampler.length, each, derive_seed(seed, at)) for at, group in enumerate(groups)]
+    new_work = sum(group.work for group in groups[1:])
+    if any(states is None for states in drawn):
+        return None, runs, new_work
+    return np.hstack(drawn).reshape(-1, rough.shape[1])[:chains], runs, new_work  # type: ignore[arg-type]
+
+
+def _listed(instance: Instance, beta: float, well: range, chains: int, seed: int, pool: Pool) -> Array:
+    classes = np.where(instance.model.levels.matches_in(well), 0, -1)
+    uniforms = np.column_stack([chain_uniforms(chains, seed, Purpose.START, use) for use in (0, 1)])
+    return exact_draws(Enumeration(instance.landscape), beta, classes, np.zeros(chains, int), uniforms, pool)[0]
+
+
+def _sampled(
+    instance: Instance, beta: float, well: range, chains: int, seed: int, pool: Pool, allowance: Allowance
 ) -> tuple[Array, Equilibration]:
-    """Compact states, and how they were come by. `allowance` is the most work for enumeration or pilots."""
-    landscape, levels = instance.landscape, instance.model.levels
-    space, inside = landscape.space, levels.matches_in(well)
-    if (work := enumeration_work(instance)) <= _EXACT_SHARE * allowance:
-        uniforms = np.column_stack([chain_uniforms(chains, seed, Purpose.START, use) for use in (0, 1)])
-        return exact_draws(Enumeration(landscape), beta, inside, uniforms, pool), Equilibration(EXACT, work)
+    rough = rough_states(instance, beta, well, chains, seed)
+    if (least := first_run_work(instance, beta, _CHAINS)) > allowance.limit:
+        problem = f"even a first pilot run would take {least:.0e} units of work; a larger budget may do"
+        return rough, Equilibration(CONFINED, 0.0, problem)
+    known = find_landmarks(instance, _SURVEY_SHARE * allowance.limit, pool)
+    pilot_seed = derive_seed(seed, Purpose.PILOT)
+    pilots = _Pilots(instance, beta, well, known, allowance, pilot_seed, pool)
+    problem = pilots.equilibrate()
+    method = TEMPERED if pilots.sampler.tempered else CONFINED
+    if problem:
+        return rough, Equilibration(method, pilots.work, problem)
+    states, runs, new_work = _starts(pilots.sampler, well, rough, allowance.share, pilot_seed)
+    work = pilots.work + new_work
+    if states is None:
+        return rough, Equilibration(
+            method, work, "it has too little mass beside the next level for runs to return to it"
+        )
+    return states, Equilibration(method, work, known.doubt, runs if runs < chains else 0)
 
-    potential = levels.log_by_matches - beta * (landscape.by_matches - landscape.by_matches[0])
-    states = uniform_states(space, np.where(inside, potential, -np.inf), chains, seed)
-    steps = 2 * PILOT_CHAINS * _first_length(instance)
-    if (work := engine_for(instance, Glauber(beta)).work(steps, steps / 2)) > (most := _OVERRUN * allowance):
-        return states, Equilibration(CONFINED, most, f"even a first pilot run would take {work:.0e} units of work")
 
-    walls, pilot_seed = _walls(instance, well, inside, potential), derive_seed(seed, Purpose.PILOT)
-    spread = spread_states(space, walls > -np.inf, PILOT_CHAINS, pilot_seed)[:, None]
-    pilots = Ladders(instance, np.array([beta]), walls[None], spread, pilot_seed, pool)
-    length, problem = _run_pilots(pilots, _CONFINED_SHARE * allowance)
-    work = pilots.work
-    if problem and beta > 0 and (tempered := _tempered_pilots(instance, beta, walls, pilot_seed + 1, pool, allowance)):
-        tempered_length, still = _run_pilots(tempered, (1 - _CONFINED_SHARE) * allowance)
-        work += tempered.work
-        if still:
-            problem += f"; with {len(tempered.betas)} temperatures, {still}"
-        else:
-            pilots, length, problem = tempered, tempered_length, ""
-
-    replicas = np.repeat(states[:, None], len(pilots.betas), axis=1)
-    real = Ladders(instance, pilots.betas, pilots.log_bias, replicas, derive_seed(seed, Purpose.BURN_IN), pool)
-    waiting = np.ones(chains, bool)
-    # Taking a chain's next visit to the well would favour the states by which it enters. Running it
-    # for the whole length again does not.
-    for _ in range(1 if problem else _MOST_ATTEMPTS):
-        arrived = waiting & inside[real.run(length // PILOT_CHAINS if problem else length, 1).matches[:, -1, 0]]
-        states[arrived], waiting = real.states[arrived, -1], waiting & ~arrived
-        if not waiting.any():
-            break
-    if waiting.any():
-        problem = problem or "its one level has too little mass beside the next for chains to return to it"
-    return states, Equilibration(TEMPERED if len(pilots.betas) > 1 else CONFINED, work + real.work, problem)
+def draw_from_well(
+    instance: Instance, beta: float, well: range, chains: int, seed: int, pool: Pool, allowance: Allowance
+) -> tuple[Array, Equilibration]:
+    """Compact states from the Gibbs measure on these levels, and how they were come by."""
+    listing_work = listing.DRAWING_PASSES * enumeration_work(instance)
+    for_listing = allowance.share * (1 if can_hide_states(instance) else _EASY_LISTING_SHARE)
+    spent = 0.0
+    if not listing.is_affordable(instance, for_listing, listing.DRAWING_PASSES):
+        can_fall_back = listing.is_affordable(instance, allowance.limit / 2, listing.DRAWING_PASSES)
+        if can_fall_back:
+            allowance = allowance._replace(limit=listing_work)
+        states, outcome = _sampled(instance, beta, well, chains, seed, pool, allowance)
+        if not (outcome.problem and can_fall_back):
+            return states, outcome
+        spent = outcome.work
+    return _listed(instance, beta, well, chains, seed, pool), Equilibration(EXACT, spent + listing_work)

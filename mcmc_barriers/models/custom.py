@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 Function = Callable[..., Any] | str
 """A model that was loaded from a file has only the names of its functions."""
 
+_MOST_COST = 1e10
+"""Ten seconds a step."""
+
 
 class IrreproducibleError(ValueError):
     """Measurements draw an instance again whenever they return to it, so it must come out the same."""
@@ -25,17 +28,29 @@ class CustomModel(Model):
     """Its data are an array or a tuple of arrays, which follow the other arguments of its functions.
 
     `simulate(generator, signal)` returns such data for a planted state, and lets the model be drawn.
+
+    `cost` is about how many nanoseconds one call of `change` takes, or of `energy` if there is no `change`.
+    Budgets are counted with it. Without it they rest on a guess from the size of the data.
+
+    `needles=False` is your word that the energy has no needle: no deep state that three or more sites make
+    together while no one or two of them point to it. No search can rule that out, so without your word
+    an equilibrium result is reliable only where the states can be enumerated.
     """
 
     energy: Function
     change: Function | None
     simulate: Function | None
     posterior_beta: float
+    cost: float | None
+    needles: bool
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "order", arguments.whole("order", self.order, 1, 2 if self.spins else 1))
         object.__setattr__(self, "posterior_beta", arguments.real("posterior_beta", self.posterior_beta, 0))
+        object.__setattr__(self, "needles", arguments.flag("needles", self.needles))
+        if self.cost is not None:
+            object.__setattr__(self, "cost", arguments.real("cost", self.cost, 1, _MOST_COST))
         for name in "energy", "change", "simulate":
             function = getattr(self, name)
             if not (callable(function) or isinstance(function, str) or (function is None and name != "energy")):
@@ -53,7 +68,8 @@ class CustomModel(Model):
             raise IrreproducibleError(
                 "simulate gave other data for the same seed; take all random numbers from its generator"
             )
-        return fingerprint(self.simulate, first)
+        stated = [(self.cost, self.needles)] if self.cost or not self.needles else []
+        return fingerprint(self.simulate, first, *stated)
 
     @property
     def degree(self) -> int:
@@ -98,6 +114,8 @@ class CustomSupports(CustomModel, SupportModel):
     change: Function | None = None
     simulate: Function | None = None
     posterior_beta: float = field(default=1.0, kw_only=True)
+    cost: float | None = field(default=None, kw_only=True, repr=False)
+    needles: bool = field(default=True, kw_only=True, repr=False)
     k_chain: int | None = field(default=None, kw_only=True)
     order = 1
 
@@ -114,4 +132,6 @@ class CustomSpins(CustomModel):
     change: Function | None = None
     simulate: Function | None = None
     posterior_beta: float = field(default=1.0, kw_only=True)
+    cost: float | None = field(default=None, kw_only=True, repr=False)
+    needles: bool = field(default=True, kw_only=True, repr=False)
     order: int = field(default=1, kw_only=True)

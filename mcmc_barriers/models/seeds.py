@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     RESPONSE = 11
     TUNING = 12
     SEARCH = 13
+    WITNESS = 20
 
 
 def derive_seed(seed: int, *purpose: int) -> int:

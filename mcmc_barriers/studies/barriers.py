@@ -5,17 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from chains.enumeration import Enumeration
 from chains.pool import Pool
 from mcmc_barriers.measure.engines import engine_for
-from mcmc_barriers.measure.exact.elimination import MOST_STATES as MOST_ELIMINATED
-from mcmc_barriers.measure.exact.solver import exact
-from mcmc_barriers.measure.exact.transitions import MOST_MOVES, NotCertified, degree
-from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, Limits, Profiler, least_profile_work
+from mcmc_barriers.measure.exact.solver import exact, solving_work
+from mcmc_barriers.measure.exact.transitions import NotCertified
+from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, Limits, least_profile_work, new_profiler
 from mcmc_barriers.measure.starts import Well
-from mcmc_barriers.measure.streaming import count_states, enumeration_work
 from mcmc_barriers.measure.subjects import Ensemble
-from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
 from mcmc_barriers.studies.barriers_result import MOST_PROFILES, Barriers, Profile, levels_needed, summarise
@@ -26,28 +22,18 @@ _ACCURACY_ALONE, _ACCURACY_EACH = 0.05, 0.08
 _FIRST_SHARE = 1 / 4
 
 
-def _exact_work(instance: Instance, chain: Chain) -> float:
-    states = count_states(instance.model)
-    if (
-        states > MOST_MOVES
-        or (moves := states * degree(Enumeration(instance.landscape), instance.model, chain)) > MOST_MOVES
-    ):
-        return math.inf
-    return 5e6 + enumeration_work(instance) + 300 * moves + (states**3 / 200 if states <= MOST_ELIMINATED else 0)
-
-
 def _solve(instance: Instance, theory: Predictions) -> Profile:
     solved, mean = exact(instance, theory.chain.local, workers=1, progress=False), math.nan
     with suppress(NotCertified):
         mean = solved.mean_hitting_time(theory.target, Well(theory.well))
-    work = _exact_work(instance, solved.chain)
+    work = solving_work(instance, solved.chain)
     return Profile(solved.log_probs[None], solved.log_pair_flows[None], work, exact_mean=mean)
 
 
 def _sample(instance: Instance, theory: Predictions, limits: Limits, seed: int, pool: Pool) -> Profile:
     """Only the levels that the bounds need are sampled. Those past the target can be far harder."""
     seed = derive_seed(seed, Purpose.PROFILE)
-    found = Profiler(instance, theory.chain.local, limits, seed, pool, levels_needed(theory)).measure()
+    found = new_profiler(instance, theory.chain.local, limits, seed, pool, levels_needed(theory)).measure()
     log_probs = np.vstack([found["log_probs"], found["replicates"]])
     # Flows are sampled only for moves that climb one level, where a cut is a pair.
     log_flows = np.vstack([found["log_flows"], found["flow_replicates"]])
@@ -60,12 +46,12 @@ def measure_barriers(ensemble: Ensemble, theory: Predictions, budget: float, poo
     if levels_needed(theory) > MOST_LEVELS:
         return f"a profile is limited to {MOST_LEVELS:,} levels"
     allowance = budget * (_FIRST_SHARE if averaged else 1)
-    is_exact = _exact_work(first, chain) <= allowance
+    is_exact = solving_work(first, chain) <= allowance
 
     def profile(index: int) -> Profile:
         pool.check()
         if is_exact:
-            pool.count(work=_exact_work(first, chain))
+            pool.count(work=solving_work(first, chain))
             return _solve(ensemble.instance(index), theory)
         limits = Limits(_ACCURACY_EACH if averaged else _ACCURACY_ALONE, allowance, math.inf)
         return _sample(ensemble.instance(index), theory, limits, ensemble.seed(index), pool)

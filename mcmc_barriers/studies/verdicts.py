@@ -121,11 +121,11 @@ def judge_proposals(bound: ProposalBound, measured: HittingTimes) -> Verdict:
 
 
 def law_on_profiled(barriers: Barriers, measured: HittingTimes) -> HittingLaw:
-    """The runs on the profiled instances. Those instances are fixed, so each run is a unit."""
-    steps, censored = (
-        np.atleast_2d(values)[barriers.indices].reshape(-1, 1) for values in (measured.steps, measured.censored)
-    )
-    return HittingLaw(steps, censored, measured.max_steps)
+    """The runs on the profiled instances. Those are fixed, so each run is a unit unless it shares its start's."""
+    steps, censored = (np.atleast_2d(values)[barriers.indices] for values in (measured.steps, measured.censored))
+    if measured.start.shared_runs and measured.subject.averaged:
+        return HittingLaw(steps, censored, measured.max_steps)
+    return HittingLaw.of_chains(steps.ravel(), censored.ravel(), measured.max_steps, measured.start.shared_runs)
 
 
 def judge_barriers(barriers: Barriers | str, measured: HittingTimes, soonest: int) -> list[Verdict]:

@@ -15,9 +15,9 @@ from mcmc_barriers.measure.exact import absorption, distribution, spectrum
 from mcmc_barriers.measure.exact.answers import Answer, answer_rows, remember
 from mcmc_barriers.measure.exact.transitions import MOST_MOVES, MOST_MOVES_FOR_FLOWS, Transitions, degree, require_moves
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.scatter import chain_uniforms
 from mcmc_barriers.measure.starts import MOST_CHAINS, Starter, StartLike
 from mcmc_barriers.measure.subjects import ByLevel
-from mcmc_barriers.measure.wells import chain_uniforms
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
@@ -187,8 +187,10 @@ class Exact(ByLevel):
         require_memory(size * (40 + 17 * model.n), f"{size:,} states")
         uniforms = np.column_stack([chain_uniforms(size, seed, use) for use in (0, 1)])
         with self._working() as pool:
-            everywhere = np.ones(self._states.space.match_count, bool)
-            return model.expand(streaming.exact_draws(self._states, self.chain.beta, everywhere, uniforms, pool))
+            classes, wanted = np.zeros(self._states.space.match_count, int), np.zeros(size, int)
+            return model.expand(
+                streaming.exact_draws(self._states, self.chain.beta, classes, wanted, uniforms, pool)[0]
+            )
 
     @cached_property
     def _solved(self) -> dict[bytes, Array]:

@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from chains.enumeration import BLOCK
+from chains.enumeration import BLOCK, Enumeration
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.exact.answers import Answer, answer_rows, remember
+from mcmc_barriers.measure.exact.elimination import MOST_STATES as MOST_ELIMINATED
 from mcmc_barriers.measure.exact.result import Exact, Stored
+from mcmc_barriers.measure.exact.transitions import MOST_MOVES, degree
 from mcmc_barriers.measure.intervals import heavy_mean_estimate
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.progress import require_workers, working
 from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.starts import StartLike
-from mcmc_barriers.measure.streaming import require_enumerable
+from mcmc_barriers.measure.streaming import count_states, enumeration_work, require_enumerable
 from mcmc_barriers.measure.subjects import Ensemble, model_of
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain, require_chain
@@ -26,6 +28,8 @@ from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, PathName
 
 DEFAULT_INSTANCES = 32
+_CALL_WORK, _MOVE_WORK, _ELIMINATION_WORK = 5e6, 300.0, 1 / 200
+"""Of one solution: whatever its size, for each possible move, and for the cube of the number of states."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -47,6 +51,18 @@ class ExactAverage(QuenchedPotential):
 
     def __str__(self) -> str:
         return text.sections(super().__str__(), text.table(answer_rows(self.answers)))
+
+
+def solving_work(instance: Instance, chain: Chain) -> float:
+    """The work of an exact profile, its flows and a mean hitting time; infinite past the limits."""
+    states = count_states(instance.model)
+    if states > MOST_MOVES:
+        return math.inf
+    moves = states * degree(Enumeration(instance.landscape), instance.model, chain)
+    if moves > MOST_MOVES:
+        return math.inf
+    elimination = _ELIMINATION_WORK * states**3 if states <= MOST_ELIMINATED else 0
+    return _CALL_WORK + enumeration_work(instance) + _MOVE_WORK * moves + elimination
 
 
 @resumable

@@ -1,8 +1,7 @@
-"""Measuring one instance's profile with chains that are biased to visit every level.
+"""Measuring one instance's profile: by listing its states, or with runs that are weighted to visit every level.
 
-Independent ladders run in epochs of growing length. Each epoch's estimate sets the next one's
-bias, and only the last epoch is reported, so no sample comes from a bias that was still changing.
-Cold instances get a ladder of temperatures, which grows a rung at a time from a warm one.
+Runs go in epochs of growing length. Each epoch's estimate sets the next one's weights, and only the
+last epoch is reported, so no sample comes from weights that were still changing.
 """
 
 import math
@@ -10,32 +9,54 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chains.enumeration import Enumeration
 from chains.pool import Pool
-from mcmc_barriers.measure.engines import engine_for, sweep_length
-from mcmc_barriers.measure.ladders import (
-    MOST_RUNGS,
-    Ladders,
-    Samples,
-    freezing_beta,
-    hottest_beta,
-    next_beta,
-)
+from mcmc_barriers.measure.budget import DEFAULT_BUDGET, SURVEY_SHARE
+from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.equilibrium import listing, sampler, trust
+from mcmc_barriers.measure.equilibrium.ladders import Ladders, Samples
+from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, can_hide_states, find_landmarks
+from mcmc_barriers.measure.equilibrium.temperatures import COLD_SHARE, is_frozen
+from mcmc_barriers.measure.equilibrium.weights import SURVEY_STATES, FlatWeights, sample_work
 from mcmc_barriers.measure.profiles.estimates import estimate
 from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
-from mcmc_barriers.measure.wells import spread_states
+from mcmc_barriers.measure.streaming import enumeration_work, exact_draws
 from mcmc_barriers.models.dynamics import Chain, Glauber
 from mcmc_barriers.models.instances import Instance
-from mcmc_barriers.models.proposals import log_climbs
-from mcmc_barriers.results.records import Array
+from mcmc_barriers.models.levels import log_sum
+
+SAMPLING = "sampling"
 
 LADDERS = 32
+"""Independent runs, whose spread gives the errors."""
+
+_FROZEN_LADDERS, _LOG_STATES_FOR_FEWER = 16, 30.0
+"""In frozen noise on a large instance, each run must find every level's lowest states, so there are fewer."""
+
 MOST_LEVELS = 5001
 _MOST_SAMPLES = 2**22
-_TEMPER_FROM = 0.6
-"""The share of the freezing beta from which a ladder of temperatures is used."""
-_LEAST_TRIPS = 2
-_GUESS_STATES, _FIRST_SWEEPS = 512, 16
-_SAMPLE_WORK = 60.0
+
+_SAMPLES_AT_UNIT_ERROR = 8
+"""At each level. Dividing by the squared error leaves the error to the runs' memory, not to the number of records."""
+
+_COARSEST_ERROR = 0.15
+"""Early epochs record enough for this error, so that their weights and their tests mean something."""
+
+_RECORDING_SHARE = 0.1
+"""Cold levels owe their mass to brief visits to deep states, so a long epoch spends this share on more records."""
+
+_LEAST_GROWTH, _USUAL_GROWTH, _DOUBLING, _MOST_GROWTH = 1.1, 1.4, 2.0, 16.0
+_NEARLY_FLAT = 0.5
+"""Under this error the weights are good, and an epoch that fails is merely too short."""
+
+_PLAIN_SHARE = 1 / 8
+"""Of the work, for runs at one temperature whose energies disagree, before they get a ladder."""
+
+_EASY_LISTING_SHARE = 1 / 32
+"""Warm drawn noise is sampled quickly and safely, so it is listed only within this share of the work."""
+
+_LISTED_DRAWS = 2**18
+"""The most exact draws, over all levels, from which flows are measured."""
 
 
 class Limits(NamedTuple):
@@ -46,10 +67,9 @@ class Limits(NamedTuple):
 
 def least_profile_work(instance: Instance, chain: Chain) -> float:
     """The work of the first look at an instance, which no budget can cut short."""
-    engine, steps = engine_for(instance, Glauber(chain.beta)), LADDERS * _FIRST_SWEEPS * sweep_length(instance)
-    return (
-        engine.setup_work + engine.work(steps, steps / 2, 0, LADDERS) + _GUESS_STATES * instance.landscape.reading_work
-    )
+    setup = engine_for(instance, Glauber(chain.beta)).setup_work
+    survey = SURVEY_STATES * instance.landscape.reading_work
+    return setup + survey + sampler.first_run_work(instance, chain.beta, LADDERS)
 
 
 def require_profile(instance: Instance, chain: Chain, budget: float, instances: int = 1) -> None:
@@ -61,136 +81,149 @@ def require_profile(instance: Instance, chain: Chain, budget: float, instances: 
         )
 
 
-def _log_shares(instance: Instance) -> Array:
-    """How to share the time among levels. Errors are least with more where moves across are rarely proposed."""
-    up, down = log_climbs(instance.model)
-    slowest = np.minimum(up + instance.landscape.space.boost, down)
-    return np.asarray(-np.minimum(np.append(slowest, slowest[-1]), np.append(slowest[0], slowest)) / 2)
+def _probes(instance: Instance, chain: Chain) -> list[str]:
+    return ["probes"] if chain.tries_single_levels(instance.model) else []
 
 
-class Profiler:
-    def __init__(
-        self, instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool, count: int | None = None
-    ) -> None:
-        """`count` keeps to that many of the lowest levels."""
-        self._instance, self._chain, self._limits = instance, chain, limits
-        every, landscape = instance.model.levels, instance.landscape
-        self._levels = every.lowest(count or len(every))
-        # Where x and -x are one level, half of the space is enough. Level 0 is its own mirror image.
-        self._allowed = (self._levels.log_by_matches > -np.inf) & ((every.products >= 0) | (not every.mirrored))
-        self._log_copies = math.log(2) * (every.mirrored & (self._levels.levels > 0))
-        allowed = np.flatnonzero(self._allowed)
-        self._matches = allowed[np.unique(every.of_matches[allowed], return_index=True)[1]]
-        self._shares = _log_shares(instance)[: len(self._levels)]
-        self._means, self._spread = self._survey(seed, pool)
-        cold = chain.beta > _TEMPER_FROM * freezing_beta(instance, self._spread)
-        first = hottest_beta(instance, self._spread, chain.beta) if cold else chain.beta
-        states = spread_states(landscape.space, self._allowed, LADDERS, seed)[:, None]
-        self.ladders = Ladders(
-            instance, np.array([first]), self._by_matches(self._guess(first) + self._shares)[None], states, seed, pool
-        )
-        self._length = _FIRST_SWEEPS * sweep_length(instance)
+class ListedProfiler:
+    """Exact masses of the lowest `count` levels, and flows from exact draws at each of them."""
 
-    def _survey(self, seed: int, pool: Pool) -> tuple[Array, float]:
-        """From uniform states: each level's mean energy, less a typical one, and the spread about the mean."""
-        model, landscape = self._instance.model, self._instance.landscape
-        states = spread_states(landscape.space, self._allowed, _GUESS_STATES, seed + 1)
-        matches = landscape.space.matches(states)
-        energies = landscape.energies(states, pool.check)
-        offset, at = float(np.median(energies)), self._levels.of_matches[matches]
-        # The mean energy at a level is a polynomial in the level, of the model's order.
-        basis = np.polynomial.chebyshev.chebvander(
-            np.linspace(-1, 1, len(self._levels)), min(model.degree, len(self._levels) - 1)
-        )
-        means = basis @ np.linalg.lstsq(basis[at], energies - offset)[0]
-        spread = np.sqrt(
-            np.mean((energies - offset - means[at]) ** 2) / np.mean(1 - self._levels.overlaps[at] ** 2 + 1e-9)
-        )
-        return means, float(spread)
-
-    def _guess(self, beta: float) -> Array:
-        """Minus the log mass of each level, from the first two cumulants of its energy."""
-        variances = self._spread**2 * (1 - self._levels.overlaps**2)
-        return np.asarray(beta * self._means - beta**2 * variances / 2 - self._levels.log_probs)
-
-    def _by_matches(self, by_level: Array) -> Array:
-        return np.where(self._allowed, (by_level + self._log_copies)[self._levels.of_matches], -np.inf)
-
-    def _epoch(self, samples: int, keep: tuple[str, ...]) -> tuple[Samples, Draws, Reweighter]:
-        ladders = self.ladders
-        count = int(np.clip(samples / ladders.states[..., 0].size, 32, self._length // 4)) // 2 * 2
-        found = ladders.run(self._length, count, keep, skip=self._length // 16)
-        draws = Draws(
-            ladders.betas, ladders.log_bias[:, self._matches] - self._log_copies,
-            self._levels.of_matches[found.matches].astype(np.int16),
-            found.energies, found.changes.astype(np.float32),
-        )  # fmt: skip
-        ladders.work += _SAMPLE_WORK * found.matches.size * (3 + len(ladders.betas))
-        return found, draws, Reweighter(draws)
-
-    def _flattening(self, reweighter: Reweighter, beta: float, previous: Array) -> Array:
-        """The bias that would give each level its share. Unseen levels get a push."""
-        masses = reweighter.log_masses(beta)
-        seen = np.flatnonzero(masses > -np.inf)
-        change = np.interp(np.arange(len(masses)), seen, (self._shares - masses - previous)[seen]) + np.isinf(masses)
-        return self._by_matches(previous + change)
-
-    def _retune(self, draws: Draws, reweighter: Reweighter) -> None:
-        self.ladders.log_bias = np.array(
-            [self._flattening(reweighter, *rung) for rung in zip(draws.betas, draws.log_bias, strict=True)]
+    def __init__(self, instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool, count: int) -> None:
+        self._instance, self._chain = instance, chain
+        self._levels = instance.model.levels.lowest(count)
+        at_each_level = min(_SAMPLES_AT_UNIT_ERROR / min(limits.accuracy, _COARSEST_ERROR) ** 2, _LISTED_DRAWS / count)
+        # Each half of each run has every level equally often, so the draws add no error to the masses.
+        wanted = np.tile(np.arange(count), 2 * LADDERS * math.ceil(at_each_level / (2 * LADDERS)))
+        classes = np.where(self._levels.log_by_matches > -np.inf, self._levels.of_matches, -1)
+        uniforms = np.random.default_rng(seed).random((len(wanted), 2))
+        states, self._log_sums = exact_draws(
+            Enumeration(instance.landscape), chain.beta, classes, wanted, uniforms, pool
         )
 
-    def _affordable(self, growth: float, work: float, steps: float) -> float:
-        """How many times longer than the last epoch, with its work and steps, the next may be."""
-        limits, ladders = self._limits, self.ladders
-        return min(growth, (limits.work - ladders.work) / work, (limits.steps - ladders.steps) / steps)
-
-    def _grow_ladder(self) -> None:
-        ladders, beta = self.ladders, self._chain.beta
-        while ladders.betas[-1] < beta:
-            found, draws, reweighter = self._epoch(64 * len(self._levels) * len(ladders.betas), ())
-            self._retune(draws, reweighter)
-            hurry = self._affordable(math.inf, ladders.work, ladders.steps) < 2
-            if not hurry and len(np.unique(draws.levels[:, -1])) < len(self._levels):
-                self._length = int(1.3 * self._length)
-                continue
-            last = ladders.betas[-1]
-            following = beta if hurry or len(ladders.betas) == MOST_RUNGS - 1 else next_beta(found, last, beta)
-            guess = draws.log_bias[-1] + (following - last) * self._means
-            ladders.add_rung(following, self._flattening(reweighter, following, guess))
+        no_bias = np.zeros((1, len(classes)))
+        readers = Ladders(instance, np.array([chain.beta]), no_bias, states[:, None], seed, pool, boosted=True)
+        read = readers.run(0, 1, _probes(instance, chain))
+        self._work = listing.DRAWING_PASSES * enumeration_work(instance) + readers.work
+        shape = LADDERS, 1, -1
+        self._samples = read._replace(
+            matches=read.matches.reshape(shape),
+            energies=instance.landscape.energies(states).reshape(shape),
+            changes=read.changes.reshape(*shape, 2) if read.changes.size else read.changes,
+            states=states.reshape(*shape, states.shape[1]),
+        )
 
     def states(self, most_bytes: int) -> Samples:
-        """After `measure`, half as long a run again that keeps its states."""
-        draws = int(np.clip(most_bytes // self.ladders.states.nbytes, 32, min(4096, self._length // 8)))
-        return self.ladders.run(self._length // 2, draws, ["states"])
+        return self._samples
 
     def measure(self) -> dict[str, Any]:
         """The fields of a `FreeEnergy` that the measurement decides."""
-        self._grow_ladder()
-        model, ladders, accuracy, target = self._instance.model, self.ladders, self._limits.accuracy, 0.3
+        draws = Draws(
+            betas=np.array([self._chain.beta]),
+            log_bias=(self._log_sums.max() - self._log_sums)[None],
+            levels=self._levels.of_matches[self._samples.matches].astype(np.int16),
+            energies=self._samples.energies,
+            changes=self._samples.changes.astype(np.float32),
+        )
+        fields = estimate(self._instance.model, self._levels, self._chain, draws, Reweighter(draws))
+        log_probs = self._log_sums - log_sum(self._log_sums)
+        exact = {"log_probs": log_probs, "replicates": np.tile(log_probs, (LADDERS, 1)), "reason": ""}
+        return fields | exact | {"draws": draws, "steps": 0, "work": self._work, "method": listing.ENUMERATION}
+
+
+class SampledProfiler:
+    """The lowest `count` levels, from the equilibrium sampler under flat weights."""
+
+    def __init__(
+        self, instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool, count: int, known: Landmarks
+    ) -> None:
+        self._instance, self._chain, self._accuracy = instance, chain, limits.accuracy
+        self._weights = FlatWeights(instance, count, seed)
+        is_hard = chain.beta > COLD_SHARE * self._weights.freezing and instance.model.log_states > _LOG_STATES_FOR_FEWER
+        self._sampler = sampler.EquilibriumSampler(
+            instance,
+            chain.beta,
+            self._weights,
+            known,
+            count=_FROZEN_LADDERS if is_hard else LADDERS,
+            limits=sampler.Limits(limits.work - known.work, limits.steps),
+            seed=seed,
+            pool=pool,
+        )
+
+    def states(self, most_bytes: int) -> Samples:
+        """After `measure`, half as long a run again that keeps its states."""
+        ladders, length = self._sampler.ladders, self._sampler.length // 2
+        most_draws = min(_MOST_SAMPLES // LADDERS**2, length // 4)
+        draws = max(sampler.FEWEST_DRAWS, min(most_bytes // ladders.states.nbytes, most_draws))
+        return ladders.run(length, draws, ["states"])
+
+    def _samples_for(self, error: float) -> float:
+        shares = np.exp(self._weights.log_shares - self._weights.log_shares.min())
+        rungs = len(self._sampler.ladders.betas)
+        # Each rung's samples bear on its neighbours too.
+        needed = _SAMPLES_AT_UNIT_ERROR * shares.sum() * math.sqrt(rungs) / min(error, _COARSEST_ERROR) ** 2
+        cheap = _RECORDING_SHARE * self._sampler.next_work / sample_work(rungs)
+        return float(min(_MOST_SAMPLES, max(needed, cheap)))
+
+    def _refutation(self, fields: dict[str, Any]) -> str:
+        """The top level holds only the planted state and any mirror image, which fixes the scale of all the levels."""
+        instance, model = self._instance, self._instance.model
+        if len(self._weights.levels) < len(model.prior) or model.levels is not model.prior:
+            return ""
+        signal_energy = instance.energy(instance.landscape.space.planted)
+        log_top = math.log(1 + model.levels.mirrored) - self._chain.beta * signal_energy
+        rows = np.vstack([fields["log_probs"], fields["replicates"]])
+        log_sums = rows - rows[:, -1:] + log_top
+        known = self._sampler.landmarks
+        return trust.refutation(instance, self._chain.beta, known, log_sums[0], jackknife_error(log_sums[1:]))
+
+    def _growth(self, worst: float, is_doubted: bool) -> float:
+        """Only an error that can be trusted says how long the last epoch has to be."""
+        if is_doubted:
+            return _DOUBLING if worst < _NEARLY_FLAT else _USUAL_GROWTH
+        return float(np.clip(_USUAL_GROWTH * (worst / self._accuracy) ** 2, _USUAL_GROWTH, _MOST_GROWTH))
+
+    def measure(self) -> dict[str, Any]:
+        """The fields of a `FreeEnergy` that the measurement decides."""
+        runs, weights, expected_error = self._sampler, self._weights, math.inf
         while True:
-            work, steps = ladders.work, ladders.steps
-            samples = min(
-                _MOST_SAMPLES,
-                8
-                * np.exp(self._shares - self._shares.min()).sum()
-                * math.sqrt(len(ladders.betas))
-                / min(target, 0.15) ** 2,
-            )
-            found, draws, reweighter = self._epoch(int(samples), ("probes",) * self._chain.tries_single_levels(model))
-            fields = estimate(model, self._levels, self._chain, draws, reweighter)
-            if not fields["reason"] and found.level_trips < _LEAST_TRIPS:
-                fields["reason"] = "the runs too rarely crossed all the levels"
-            if not fields["reason"] and found.rung_trips < _LEAST_TRIPS:
-                fields["reason"] = "the runs too rarely crossed all the temperatures"
+            found = runs.run(self._samples_for(expected_error), _probes(self._instance, self._chain))
+            fields = estimate(self._instance.model, weights.levels, self._chain, weights.draws, weights.reweighter)
+            objection = runs.objection(found)
+            reason = fields["reason"] or objection or self._refutation(fields)
             worst = float(np.nan_to_num(jackknife_error(fields["replicates"]), nan=np.inf).max())
-            if not fields["reason"] and worst <= accuracy:
+            growth = min(self._growth(worst, bool(reason)), runs.affordable_growth())
+            if (not reason and worst <= self._accuracy) or growth < _LEAST_GROWTH:
                 break
-            # Only an error that can be trusted says how long the last epoch has to be.
-            wanted = min(16, 1.4 * (worst / accuracy) ** 2) if not fields["reason"] else 2 if worst < 0.5 else 1.4
-            growth = self._affordable(max(wanted, 1.4), ladders.work - work, ladders.steps - steps)
-            if growth < 1.1:
-                break
-            self._retune(draws, reweighter)
-            self._length, target = int(self._length * growth), max(accuracy, worst / math.sqrt(growth))
-        return fields | {"draws": draws, "steps": ladders.steps, "work": ladders.work}
+            runs.length = int(runs.length * growth)
+            expected_error = max(self._accuracy, worst / math.sqrt(growth))
+            is_cut_off = objection in (trust.STRAYED, trust.APART_IN_ENERGY) and not runs.tempered
+            if is_cut_off and _PLAIN_SHARE < runs.work / min(runs.limits.work, DEFAULT_BUDGET) < 1 / 2:
+                runs.temper()
+        return fields | {
+            "reason": reason or runs.landmarks.doubt,
+            "draws": weights.draws,
+            "steps": runs.ladders.steps,
+            "work": runs.work + runs.landmarks.work,
+            "method": SAMPLING,
+        }
+
+
+def new_profiler(
+    instance: Instance,
+    chain: Chain,
+    limits: Limits,
+    seed: int,
+    pool: Pool,
+    count: int | None = None,
+    known: Landmarks | None = None,
+) -> ListedProfiler | SampledProfiler:
+    """For the lowest `count` levels, or all. `known` takes the place of a survey for hidden states."""
+    count = count or len(instance.model.levels)
+    # A step costs a few units, and listing a state about thirty.
+    work = min(limits.work, 10 * limits.steps)
+    is_easy = not can_hide_states(instance) and not is_frozen(instance, chain.beta / COLD_SHARE)
+    if listing.is_affordable(instance, work * (_EASY_LISTING_SHARE if is_easy else 1), listing.DRAWING_PASSES):
+        return ListedProfiler(instance, chain, limits, seed, pool, count)
+    known = known or find_landmarks(instance, SURVEY_SHARE * work, pool)
+    return SampledProfiler(instance, chain, limits, seed, pool, count, known)

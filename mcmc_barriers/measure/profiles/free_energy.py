@@ -1,15 +1,17 @@
 """`free_energy`, on one instance or over many."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from chains.pool import Pool
 from mcmc_barriers import arguments
-from mcmc_barriers.measure.budget import require_budget
+from mcmc_barriers.measure.budget import Allowance, require_budget
 from mcmc_barriers.measure.engines import engine_for
-from mcmc_barriers.measure.profiles.flat_histogram import Limits, Profiler, require_profile
+from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, find_landmarks, known_states
+from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler, require_profile
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.profiles.result import FreeEnergy
 from mcmc_barriers.measure.progress import working
@@ -25,19 +27,26 @@ DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.04, 0.15
 DEFAULT_INSTANCES = 16
 
 
-def measure_profile(instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> FreeEnergy:
-    fields = Profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool).measure()
+def measure_profile(
+    instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool, known: Landmarks | None = None
+) -> FreeEnergy:
+    fields = new_profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool, known=known).measure()
     subject, model = Ensemble(instance, None, 0, seed).subject, instance.model
     energy = instance.energy(instance.landscape.space.planted) if model.levels is model.prior else math.nan
     return FreeEnergy(subject=subject, chain=chain, seed=seed, accuracy=limits.accuracy, signal_energy=energy, **fields)
 
 
-def _recentred(instance: Instance, beta: float, seed: int, pool: Pool, allowance: float) -> tuple[Instance, str]:
-    """The same data, with levels counted from a Gibbs state, and any reason to doubt that state."""
+def _recentred(instance: Instance, beta: float, seed: int, pool: Pool, work: float) -> tuple[Instance, Landmarks]:
+    """The same data, with levels counted from a Gibbs state, and what was known of them before.
+
+    The levels no longer lead to the planted state, so compound moves have to.
+    """
     model = instance.model
-    states, outcome = draw_from_well(instance, beta, range(len(model.levels)), 1, seed, pool, allowance)
-    problem = outcome.problem and f"the reference did not equilibrate: {outcome.problem}"
-    return model.observe(instance.data, model.expand(states)[0]), problem
+    states, outcome = draw_from_well(instance, beta, range(len(model.levels)), 1, seed, pool, Allowance(work, work))
+    recentred = model.observe(instance.data, model.expand(states)[0])
+    earlier = find_landmarks(instance, work, pool)
+    doubt = f"the reference did not equilibrate: {outcome.problem}" if outcome.problem else earlier.doubt
+    return recentred, replace(known_states(recentred, earlier.states), doubt=doubt)
 
 
 def free_energy(
@@ -93,12 +102,12 @@ def free_energy(
     require_profile(first, chain, work, len(ensemble))
 
     def measure(index: int) -> tuple[Array, float, str]:
-        one, own_seed, doubt = ensemble.instance(index), ensemble.seed(index), ""
+        one, own_seed, known = ensemble.instance(index), ensemble.seed(index), None
         if reference_beta is not None:
-            one, doubt = _recentred(one, reference_beta, own_seed, pool, require_budget(budget) / len(ensemble) / 2)
-        profile = measure_profile(one, chain, limits, own_seed, pool)
+            one, known = _recentred(one, reference_beta, own_seed, pool, require_budget(budget) / len(ensemble) / 2)
+        profile = measure_profile(one, chain, limits, own_seed, pool, known)
         finished.append(index)
-        return profile.log_probs, profile.log_partition.value, doubt or profile.reason
+        return profile.log_probs, profile.log_partition.value, profile.reason or (known.doubt if known else "")
 
     finished: list[int] = []
     with working(

@@ -8,6 +8,7 @@ import numpy as np
 
 from mcmc_barriers.measure.intervals import student_interval
 from mcmc_barriers.measure.profiles.estimates import estimate
+from mcmc_barriers.measure.profiles.flat_histogram import SAMPLING
 from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
 from mcmc_barriers.measure.subjects import ByLevel
 from mcmc_barriers.models.dynamics import Chain
@@ -35,6 +36,8 @@ class FreeEnergy(ByLevel):
     work: float
     reason: str
     signal_energy: float
+    method: str = SAMPLING
+    """By "enumeration" the masses are exact, and only the flows are sampled."""
     draws: Draws = field(repr=False)
     log_probs: Array = array("level")
     log_flows: Array = array("cut")
@@ -85,7 +88,7 @@ class FreeEnergy(ByLevel):
         fields["reason"] = self.reason or (
             f"beta is too far from {nearest:g}, where the samples are" if too_far else fields["reason"]
         )
-        return replace(self, chain=chain, **fields)
+        return replace(self, chain=chain, method=SAMPLING, **fields)
 
     def _derived(self) -> dict[str, Any]:
         names = "reliable", "levels", "overlaps", "stderr", "flow_stderr", "log_partition"
@@ -100,6 +103,8 @@ class FreeEnergy(ByLevel):
             )
         columns = {"log ν": self.log_probs, "±": self.stderr, "log flow up": self.log_flows, "± ": self.flow_stderr}
         runs = f"{len(self.replicates)}, at {rungs} temperature{'s' * (rungs > 1)}; {self.steps:.2g} steps in all"
+        if self.method != SAMPLING:
+            runs = f"none: every state was listed, and the flows are from {self.draws.levels.size:,} exact draws"
         return text.sections(
             f"Free-energy profile of {self.chain} on {self.subject}",
             text.table(

@@ -42,6 +42,18 @@ class Totals(NamedTuple):
     """The effective number of samples."""
 
 
+def _first_constants(log_weights: Array) -> Array:
+    """From weights by (rung that weighs, ladder, rung that drew, draw): constants that put neighbours on a par.
+
+    The equations converge slowly from far away, and the rungs' weights can differ by thousands of nats.
+    """
+    steps = [
+        np.median(log_weights[rung, :, rung : rung + 2] - log_weights[rung + 1, :, rung : rung + 2])
+        for rung in range(len(log_weights) - 1)
+    ]
+    return np.append(0, np.cumsum(steps))
+
+
 class Reweighter:
     def __init__(self, draws: Draws) -> None:
         self._ladders, rungs, length = draws.levels.shape
@@ -50,17 +62,16 @@ class Reweighter:
         halves = 2 * np.arange(self._ladders)[:, None, None] + (np.arange(length) >= length // 2)
         self._halves = np.broadcast_to(halves, draws.levels.shape).ravel()
         log_weights = draws.log_bias[:, self._levels] - draws.betas[:, None] * self._energies
-        self._normalise(log_weights)
+        self._normalise(log_weights, _first_constants(log_weights.reshape(rungs, *draws.levels.shape)))
         sums = np.array([np.bincount(self._halves, row) for row in self._shares])
         self._responses = np.linalg.lstsq(self._hessian(), sums - sums.sum(axis=0) / rungs, rcond=1e-12)[0]
 
     def _hessian(self) -> Array:
         return np.asarray(np.diag(self._shares.sum(axis=1)) - np.einsum("in,jn->ij", self._shares, self._shares))
 
-    def _normalise(self, log_weights: Array) -> None:
+    def _normalise(self, log_weights: Array, constants: Array) -> None:
         """Find each rung's constant, so that the rungs' shares of the samples sum equally."""
         rungs, size = log_weights.shape
-        constants = np.zeros(rungs)
         for _ in range(_ITERATIONS):
             self._shares = log_weights + constants[:, None]
             peaks = self._shares.max(axis=0)

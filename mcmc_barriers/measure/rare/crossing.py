@@ -22,7 +22,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcmc_barriers.measure.profiles.flat_histogram import LADDERS, Limits, Profiler
+from mcmc_barriers.measure.budget import WELL_SHARE, Allowance
+from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler
 from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.rare.shooting import CHECK_SHARE, SHOTS_SHARE, SUSPECTS, TAIL_REACH, Shooter, Unreliable
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Starter
@@ -31,14 +32,14 @@ from mcmc_barriers.results.records import Array
 
 _PROFILE_SHARE = 0.6
 _STATES_BYTES = 2**26
-_STARTS = 256
+_STARTS, _RELAXING = 256, 16
 _MOST_BATCHES = 12
 _MOST_MISSED = 0.3
 _DEPTH_SLACK = 0.5
 """In nats of Gibbs weight."""
 _LEAST_SUCCESSES = 30
 _QUICK = 0.3
-"""The longest that the test of mixing may run, as a share of the mean time. It spans 16 times what it allows."""
+"""The longest that the test of mixing may run, with its burn-in, as a share of the mean time."""
 
 
 class Crossing(NamedTuple):
@@ -69,9 +70,8 @@ class _Barrier:
             shooter.chain.reach(instance.model),
             Limits(0.7 * accuracy, shooter.budget * _PROFILE_SHARE, math.inf),
         )
-        profiler = Profiler(
-            instance, shooter.chain, limits, shooter.seed, shooter.pool, min(first + reach, len(self._levels))
-        )
+        count = min(first + reach, len(self._levels))
+        profiler = new_profiler(instance, shooter.chain, limits, shooter.seed, shooter.pool, count, shooter.known)
         fields = profiler.measure()
         shooter.work += fields["work"]
         if fields["reason"]:
@@ -107,9 +107,15 @@ class _Barrier:
         )
 
     def suspects(self) -> Array:
-        """States short of the target, from every level and temperature."""
+        """States short of the target, from every level and temperature, and the deep ones that are known."""
         short = self._levels.of_matches[self._found.matches] < self._shooter.first
-        return np.vstack([self._random.permutation(self._found.states[short])[:SUSPECTS], self._shooter.scattered()])
+        return np.vstack(
+            [
+                self._random.permutation(self._found.states[short])[:SUSPECTS],
+                self._shooter.scattered(),
+                self._shooter.known.states,
+            ]
+        )
 
     def _leave(self, states: Array) -> tuple[Any, Array, Array]:
         """Run out of the band. Also give which runs met the target on the way, and when that or the exit came."""
@@ -125,7 +131,7 @@ class _Barrier:
         shooter, chosen = self._shooter, []
         for level in self.band:
             places = np.argwhere(self._at == level)
-            if len(np.unique(places[:, 0])) < LADDERS / 2:
+            if len(np.unique(places[:, 0])) < len(self._at) / 2:
                 raise Unreliable("too few of the independent runs reached the barrier")
             chosen.append(self._random.choice(places, -(-count // len(self.band))))
         ladders, draws = np.concatenate(chosen).T
@@ -144,8 +150,10 @@ class _Barrier:
 
     def log_rates(self, stays: _Stays, values: Array | float) -> Array:
         """The log of the flow of crossings times a value, with all ladders and then without each."""
-        places, size = stays.ladders * len(self.band) + stays.levels - self.band[0], LADDERS * len(self.band)
-        sums = np.array([np.bincount(places, one, size).reshape(LADDERS, -1) for one in (stays.weights * values, None)])
+        places, size = stays.ladders * len(self.band) + stays.levels - self.band[0], len(self._at) * len(self.band)
+        sums = np.array(
+            [np.bincount(places, one, size).reshape(len(self._at), -1) for one in (stays.weights * values, None)]
+        )
         totals, counts = sums.sum(axis=1, keepdims=True) - np.pad(sums, ((0, 0), (1, 0), (0, 0)))
         with np.errstate(divide="ignore"):
             return np.asarray(
@@ -169,7 +177,7 @@ class _Barrier:
                 or len(batches) == _MOST_BATCHES
             ):
                 break
-        if effective < _LEAST_SUCCESSES or len(np.unique(stays.ladders[stays.arrived])) < LADDERS / 3:
+        if effective < _LEAST_SUCCESSES or len(np.unique(stays.ladders[stays.arrived])) < len(self._at) / 3:
             raise Unreliable(
                 "hardly any crossing leads from the well to the target, so the overlap does not describe the bottleneck"
             )
@@ -181,7 +189,8 @@ class _Barrier:
 
 def _from_start(shooter: Shooter, starter: Starter, core: Array, log_cycle: float) -> Array:
     """For runs from the start, their expected time as a share of the mean time from the core."""
-    started = starter.draw(shooter.instance, _STARTS, shooter.seed, shooter.pool, shooter.budget * CHECK_SHARE)
+    allowance = Allowance(CHECK_SHARE * shooter.budget, WELL_SHARE * shooter.budget)
+    started = starter.draw(shooter.instance, _STARTS, shooter.seed, shooter.pool, allowance)
     if started.equilibration and started.equilibration.problem:
         raise Unreliable(f"{NOT_EQUILIBRATED}: {started.equilibration.problem}")
     escaped, lead_in = shooter.race(started.states, core, shooter.first, "from the start")
@@ -195,8 +204,8 @@ def cross(shooter: Shooter, starter: Starter, accuracy: float) -> Crossing:
     stays, cut, core = barrier.enough_stays(accuracy), barrier.cut, barrier.core
     log_successes = barrier.log_rates(stays, stays.arrived)
     log_below = np.logaddexp.reduce(barrier.masses[:, : cut + 1], axis=1)
-    longest = _QUICK * math.exp(min(log_below[0] - log_successes[0], 700))
-    relaxed = shooter.relaxed(barrier.gibbs_below(LADDERS // 2), cut, longest)
+    longest = _QUICK / 2 * math.exp(min(log_below[0] - log_successes[0], 700))
+    relaxed = shooter.relaxed(barrier.gibbs_below(_RELAXING), cut, longest)
     outbound = 1 - shooter.race(relaxed, core, cut + 1, "in the well")[0].mean()
     if not outbound:
         raise Unreliable("no run in the well came back to its bottom before it crossed the barrier")

@@ -7,8 +7,11 @@ import numpy as np
 
 from chains.pool import Pool
 from mcmc_barriers import arguments
-from mcmc_barriers.measure.budget import require_budget
+from mcmc_barriers.measure.budget import SURVEY_SHARE, require_budget
 from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.equilibrium.landmarks import find_landmarks
+from mcmc_barriers.measure.exact.solver import exact, solving_work
+from mcmc_barriers.measure.exact.transitions import NotCertified
 from mcmc_barriers.measure.passages import Passage, Passages
 from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, least_profile_work
 from mcmc_barriers.measure.progress import working
@@ -25,6 +28,10 @@ from mcmc_barriers.models.seeds import Purpose, derive_seed
 DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.06, 0.2
 DEFAULT_INSTANCES = 8
 _DIRECT_SHARE = 0.05
+_SOLVING_SHARE = 0.25
+"""An instance is solved exactly if that takes no more than this share of its budget."""
+_SOLVED_ERROR = 1e-8
+"""The exact solver certifies eight digits."""
 
 
 class _One(NamedTuple):
@@ -33,6 +40,17 @@ class _One(NamedTuple):
     stderr: float = math.nan
     transmission: float = math.nan
     reason: str = ""
+    solved: bool = False
+
+
+def _solve(instance: Instance, chain: Chain, target: float, start: StartLike, budget: float) -> _One | None:
+    if (work := solving_work(instance, chain)) > _SOLVING_SHARE * budget:
+        return None
+    try:
+        mean = exact(instance, chain, workers=1, progress=False).mean_hitting_time(target, start)
+    except NotCertified:
+        return None
+    return _One(work, math.log(mean), _SOLVED_ERROR, solved=True) if 0 < mean < math.inf else None
 
 
 def _simulate(
@@ -46,7 +64,9 @@ def _simulate(
     steps, outcome = progress.runs.clock.astype(float), progress.equilibration
     if not progress.runs.stopped.all() or (outcome and outcome.problem) or not steps.any():
         return _One(passages.work)
-    stderr = float(steps.std(ddof=1) / steps.mean() / math.sqrt(chains))
+    units = np.arange(chains) % (outcome.runs if outcome and outcome.runs else chains)
+    means = np.bincount(units, steps) / np.bincount(units)
+    stderr = float(means.std(ddof=1) / steps.mean() / math.sqrt(len(means)))
     if stderr > 2 * accuracy or not shooter.vouches_for(steps):
         return _One(passages.work)
     return _One(passages.work + shooter.work, math.log(steps.mean()), stderr)
@@ -67,10 +87,11 @@ def rare_hitting_time(
 ) -> RareHittingTime:
     """Estimate E τ on the chain's own clock, also where it is far too long to simulate.
 
-    It multiplies the measured flow at the barrier by the share of crossings that succeed. That
-    assumes a well that equilibrates and an overlap that describes the bottleneck; both are tested,
-    and `reliable` is false if either fails. `accuracy` is the standard error wanted in log E τ:
-    0.06, or 0.2 on each of a model's instances, of which there are 8 by default.
+    A small instance is solved exactly. On others, the measured flow at the barrier is multiplied by
+    the share of crossings that succeed. That assumes a well that equilibrates and an overlap that
+    describes the bottleneck; both are tested, and `reliable` is false if either fails. `accuracy` is the
+    standard error wanted in log E τ: 0.06, or 0.2 on each of a model's instances, of which there are 8
+    by default.
     """
     seed, chain, budget = (
         arguments.seed_or_fresh(seed),
@@ -93,7 +114,12 @@ def rare_hitting_time(
 
     def measure(index: int) -> _One:
         one, own_seed = ensemble.instance(index), ensemble.seed(index)
-        shooter = Shooter(one, chain, first, share, derive_seed(own_seed, Purpose.PROFILE), pool)
+        if solved := _solve(one, chain, target, start, share):
+            return solved
+        known = find_landmarks(one, SURVEY_SHARE * share, pool)
+        if known.doubt:
+            return _One(known.work, reason=known.doubt)
+        shooter = Shooter(one, chain, first, known, share, derive_seed(own_seed, Purpose.PROFILE), pool)
         direct = _simulate(
             one, Passage(chain, starter, first, None), wanted, _DIRECT_SHARE * share, own_seed, shooter, pool
         )
@@ -108,11 +134,11 @@ def rare_hitting_time(
         return _One(direct.work + shooter.work, found.log_mean, found.stderr, found.transmission)
 
     with working("rare event", workers, progress, lambda pool: pool.work / budget) as pool:
-        works, log_means, stderrs, transmissions, reasons = zip(
+        works, log_means, stderrs, transmissions, reasons, solved = zip(
             *ensemble.map(measure, pool, engine_for(example, chain).most_bytes), strict=True
         )
     return RareHittingTime(
         subject=ensemble.subject, chain=chain, seed=seed, start=starter.description, target=float(target),
-        work=sum(works), reason=first_doubt(reasons),
+        work=sum(works), reason=first_doubt(reasons), solved=sum(solved),
         log_means=np.array(log_means), stderrs=np.array(stderrs), transmissions=np.array(transmissions),
     )  # fmt: skip

@@ -33,6 +33,8 @@ class RareHittingTime(Result):
     target: float
     work: float
     reason: str
+    solved: int = 0
+    """How many of the instances were small enough to solve exactly."""
     log_means: Array = array("instance")
     stderrs: Array = array("instance")
     transmissions: Array = array("instance")
@@ -88,10 +90,13 @@ class RareHittingTime(Result):
         if not self.reliable:
             rows.append(("status", f"NOT RELIABLE: {self.reason}"))
         else:
-            simulated = int(np.isnan(self.transmissions).sum())
-            method = (
-                "direct runs" if simulated == len(self.log_means) else "the flow at the barrier, and short runs from it"
-            )
+            unshot = int(np.isnan(self.transmissions).sum())
+            counts = {
+                "the exact solver": self.solved,
+                "direct runs": unshot - self.solved,
+                "the flow at the barrier, and short runs from it": len(self.log_means) - unshot,
+            }
+            method = "; ".join(name for name, count in counts.items() if count)
             interval = f"[{text.from_log(logs.low)}, {text.from_log(logs.high)}]" + f" ({logs.note})" * bool(logs.note)
             rows += [
                 ("method", method),

@@ -9,9 +9,12 @@ from chains.randomness import derive_key
 from chains.runs import Log, Runs
 from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.measure.engines import engine_for
-from mcmc_barriers.measure.ladders import freezing_beta, spread_within_levels
+from mcmc_barriers.measure.equilibrium.landmarks import Landmarks
+from mcmc_barriers.measure.equilibrium.sampler import FEWEST_DRAWS
+from mcmc_barriers.measure.equilibrium.temperatures import freezing_beta, spread_within_levels
+from mcmc_barriers.measure.equilibrium.trust import mixing_objection
+from mcmc_barriers.measure.scatter import spread_states
 from mcmc_barriers.measure.streaming import count_states
-from mcmc_barriers.measure.wells import PILOT_DRAWS, mixing_problem, spread_states
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results.records import Array
@@ -35,21 +38,22 @@ class Shots(NamedTuple):
 class Shooter:
     """For a chain whose target begins at level `first`."""
 
-    def __init__(self, instance: Instance, chain: Chain, first: int, budget: float, seed: int, pool: Pool) -> None:
-        self.instance, self.chain, self.first, self.budget, self.seed, self.pool = (
-            instance,
-            chain,
-            first,
-            budget,
-            seed,
-            pool,
-        )
+    def __init__(
+        self, instance: Instance, chain: Chain, first: int, known: Landmarks, budget: float, seed: int, pool: Pool
+    ) -> None:
+        self.instance = instance
+        self.chain = chain
+        self.first = first
+        self.known = known
+        self.budget = budget
+        self.seed = seed
+        self.pool = pool
         self.engine, self._space, self._levels = (
             engine_for(instance, chain, fine=True),
             instance.landscape.space,
             instance.model.levels,
         )
-        self.work, self._streams = 0.0, 0
+        self.work, self._streams = known.work, 0
 
     def _runs(self, states: Array) -> Runs:
         self._streams += 1
@@ -92,7 +96,7 @@ class Shooter:
         if self.chain.beta > freezing_beta(instance, spread) and count_states(instance.model) > 4 * SUSPECTS:
             return False
         try:
-            longest = self.race(states, np.inf, self.first, "")[1].max()
+            longest = self.race(np.vstack([states, self.known.states]), np.inf, self.first, "")[1].max()
         except Unreliable:
             return False
         return bool(longest <= TAIL_REACH * steps.max() + len(self._levels) * self._space.slots)
@@ -104,12 +108,12 @@ class Shooter:
         rules, count, length = engine.rules(np.where(allowed, 0, -np.inf)), 2 * len(gibbs), 32 * max(space.slots, 8)
         allowance = self._allowance(CHECK_SHARE)
         while length <= min(longest, MOST_STEPS / 2):
-            log = Log.empty(space, length + length // PILOT_DRAWS * np.arange(1, PILOT_DRAWS + 1), count, ["states"])
+            log = Log.empty(space, length + length // FEWEST_DRAWS * np.arange(1, FEWEST_DRAWS + 1), count, ["states"])
             engine.advance(runs, 2 * length, self.pool, rules=rules, log=log, work_limit=allowance / count)
             if runs.clock.min() < 2 * length:
                 raise Unreliable("the budget ran out before the chain was shown to equilibrate below the barrier")
             energies = self.instance.landscape.energies(log.states.reshape(-1, space.slots)).reshape(log.matches.shape)
-            if not mixing_problem(self.instance, log.matches, energies.round(9), log.states)[0]:
+            if not mixing_objection(self.instance, self.chain.beta, log.matches, energies, log.states):
                 self.work += engine.work_of(runs.counts)
                 return np.asarray(log.states[:, ::4].reshape(-1, space.slots))
             length *= 2

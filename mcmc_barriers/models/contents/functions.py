@@ -77,7 +77,7 @@ def observed(model: CustomModel, space: Space, data: Any) -> Content:
                 getattr(function, "py_func", function)(read_only(state), *extra, *arrays)
     code = fingerprint(model.energy, model.change)
     try:
-        landscape = Custom(space, model.energy, model.change, code, arrays, states)
+        landscape = Custom(space, model.energy, model.change, code, arrays, states, model.cost)
     except NumbaError as error:
         raise TypeError(f"Numba cannot compile energy or change to return a number: {error}") from error
     check(model, landscape, states)

@@ -109,13 +109,17 @@ def _trace(trace: Any) -> Figures:
 
 def _times(times: Any) -> Figures:
     raw = {"_steps": times.steps.tolist(), "_censored": times.censored.tolist(), "_max_steps": times.max_steps}
-    return raw | {"_frozen": times.frozen, _NOT_EQUILIBRATED: not times.start.equilibrated}
+    raw["_shared_runs"] = times.start.shared_runs
+    return raw | {"_frozen": times.frozen or bool(times.trap), _NOT_EQUILIBRATED: not times.start.equilibrated}
 
 
 def _pooled_times(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]:
-    shape, horizon = (len(each), -1) if len(each) > 1 else (-1, 1), each[0]["_max_steps"]
-    steps, censored = (np.reshape([one[name] for one in each], shape) for name in ("_steps", "_censored"))
-    law = HittingLaw(steps, censored, horizon)
+    horizon = each[0]["_max_steps"]
+    steps, censored = (np.reshape([one[name] for one in each], (len(each), -1)) for name in ("_steps", "_censored"))
+    if len(each) > 1:
+        law = HittingLaw(steps, censored, horizon)
+    else:
+        law = HittingLaw.of_chains(steps[0], censored[0], horizon, each[0].get("_shared_runs", 0))
     mean = law.mean(len(each) > 1, any(one["_frozen"] for one in each))
     figures = {"median": law.quantile(0.5), "mean": mean, "hit_share": law.cdf(horizon)}
     return _averaged(model, [figures | {_NOT_EQUILIBRATED: any(one[_NOT_EQUILIBRATED] for one in each)}])

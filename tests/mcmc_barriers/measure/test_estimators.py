@@ -7,16 +7,9 @@ import pytest
 from scipy import stats
 
 import mcmc_barriers as mb
-from mcmc_barriers.measure import posterior, searching
 from tests.oracle import SIGNIFICANCE, Enumeration
 
 REGRESSION = mb.SparseRegression(14, 3, 4, 0.8)
-
-
-@pytest.fixture
-def no_enumeration(monkeypatch):
-    for module in posterior, searching:
-        monkeypatch.setattr(module, "enumeration_work", lambda instance: math.inf)
 
 
 @pytest.mark.parametrize(

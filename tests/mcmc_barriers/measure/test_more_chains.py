@@ -8,7 +8,6 @@ from hypothesis import given
 from scipy import special, stats
 
 import mcmc_barriers as mb
-from mcmc_barriers.measure import wells
 from mcmc_barriers.measure.rare import rare_hitting
 from mcmc_barriers.models.proposals import log_prior_flows
 from tests import oracle, strategies
@@ -176,14 +175,13 @@ def test_bounds_say_where_they_do_not_apply(model, chain, reason):
     "model", [mb.SparsePCA(7, 3, 2.0, signed=True), mb.SparsePCA(9, 2, 2.0, k_chain=4), REGRESSION, GRAPH], ids=str
 )
 @pytest.mark.slow
-def test_sampled_wells_and_profiles(model, seed, monkeypatch):
+def test_sampled_wells_and_profiles(model, seed, no_enumeration):
     instance, chain = model.draw(2), mb.Metropolis(1.5)
     truth, solved = Enumeration(instance), mb.exact(instance, chain)
     profile = mb.free_energy(instance, chain, seed=seed)
     assert profile.reliable
     assert (np.abs(profile.log_probs - solved.log_probs) < 5.5 * profile.stderr).all()
     assert not (np.abs(profile.log_flows - solved.log_flows) > 5.5 * profile.flow_stderr + 1e-3).any()
-    monkeypatch.setattr(wells, "_EXACT_SHARE", 0)
     trace = mb.sample(instance, chain, steps=1, chains=6000, start=mb.Well(0.45), seed=seed)
     assert trace.start.methods == ("confined chains",)
     assert fits(truth.counts(trace.final_state), truth.gibbs(1.5, 0.45) @ truth.transitions(chain))
@@ -200,7 +198,7 @@ def test_sampled_wells_and_profiles(model, seed, monkeypatch):
     ids=str,
 )
 @pytest.mark.slow
-def test_rare_event_times_of_the_other_chains(model, chain, target, seed, monkeypatch):
+def test_rare_event_times_of_the_other_chains(model, chain, target, seed, monkeypatch, no_enumeration):
     monkeypatch.setattr(rare_hitting, "_DIRECT_SHARE", 1e-7)
     instance, start = model.draw(0), mb.Well(0.07)
     result = mb.rare_hitting_time(instance, chain, target=target, start=start, accuracy=0.1, budget=5e9, seed=seed)

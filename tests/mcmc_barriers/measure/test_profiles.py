@@ -7,6 +7,8 @@ from scipy import special
 import mcmc_barriers as mb
 from tests import oracle
 
+pytestmark = pytest.mark.usefixtures("no_enumeration")
+
 MODELS = [
     mb.SparsePCA(16, 4, 3.0),
     mb.SparsePCA(12, 8, 2.0, 3),

@@ -10,7 +10,7 @@ from tests import oracle
 
 
 @pytest.fixture
-def no_direct_runs(monkeypatch):
+def no_direct_runs(monkeypatch, no_enumeration):
     monkeypatch.setattr(rare_hitting, "_DIRECT_SHARE", 1e-7)
 
 

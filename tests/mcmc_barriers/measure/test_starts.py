@@ -3,6 +3,8 @@ import pytest
 
 import mcmc_barriers as mb
 from mcmc_barriers.measure import wells
+from mcmc_barriers.measure.budget import Allowance
+from mcmc_barriers.measure.equilibrium import sampler
 from tests.oracle import Enumeration, fits
 
 WELLS = [
@@ -22,23 +24,17 @@ WELLS = [
 def method(request, monkeypatch):
     """Take away the ways of drawing from a well that come before this one."""
     if request.param != wells.EXACT:
-        monkeypatch.setattr(wells, "_EXACT_SHARE", 0)
+        request.getfixturevalue("no_enumeration")
     if request.param == wells.TEMPERED:
-        problem = wells._problem
-        monkeypatch.setattr(wells, "_CONFINED_SHARE", 0)
-        monkeypatch.setattr(
-            wells,
-            "_problem",
-            lambda instance, found: problem(instance, found) if found.matches.shape[1] > 1 else ("x", False),
-        )
+        monkeypatch.setattr(sampler, "COLD_SHARE", 0)
     return request.param
 
 
-def drawn(instance, beta, start, chains, seed):
+def drawn(instance, beta, start, chains, seed, share=1e11):
     from chains.pool import Pool
     from mcmc_barriers.measure.starts import Starter
 
-    started = Starter(start, instance, mb.Metropolis(beta)).draw(instance, chains, seed, Pool(), 4e9)
+    started = Starter(start, instance, mb.Metropolis(beta)).draw(instance, chains, seed, Pool(), Allowance(share, 1e10))
     return instance.model.expand(started.states), started.equilibration
 
 
@@ -91,22 +87,6 @@ def test_a_warm_well_that_is_costly_still_equilibrates(seed):
     ).start.equilibrated
 
 
-@pytest.mark.parametrize(("slow", "cured"), [(2, True), (3, False)])
-def test_a_few_slow_wells_among_many_get_a_longer_try(slow, cured, monkeypatch):
-    allowances = []
-
-    def fail_at_first(*arguments):
-        states, outcome = wells.draw_from_well(*arguments)
-        allowances.append(arguments[-1])
-        return states, outcome._replace(problem="it was slow" * (len(allowances) <= slow))
-
-    monkeypatch.setattr("mcmc_barriers.measure.starts.draw_from_well", fail_at_first)
-    options = {"target": 1, "start": mb.Well(0.2), "instances": 16, "max_steps": 50, "seed": 0, "workers": 1}
-    times = mb.hitting_times(mb.SparsePCA(12, 3, 2.0), mb.Metropolis(1.0), **options)
-    assert times.start.equilibrated == cured
-    assert allowances[16:] == [16 * allowances[0]] * slow * cured
-
-
 def test_a_well_too_costly_to_try_is_reported():
     trace = mb.sample(
         mb.SparsePCA(10**4, 300, 1.0, 3).draw(0), mb.Metropolis(1), steps=1, start=mb.Well(0.01), budget=1e6
@@ -114,11 +94,12 @@ def test_a_well_too_costly_to_try_is_reported():
     assert "even a first pilot run" in trace.start.reason
 
 
-def test_a_well_with_a_barrier_inside_is_right_or_reported(seed):
+def test_a_well_with_a_barrier_inside_is_drawn_from_its_far_side(seed):
     # Nearly all the mass lies at the top, which a chain from below would take forever to find.
-    instance = mb.SparsePCA(2000, 40, 150.0).draw(0)
-    trace = mb.sample(instance, mb.Metropolis(2.0), steps=1, start=mb.Well(0.95), budget=1e9, seed=seed)
-    assert not trace.start.equilibrated or (trace.posterior.overlap > 0.5).all()
+    instance = mb.SparsePCA(2000, 20, 100.0).draw(0)
+    trace = mb.sample(instance, mb.Metropolis(2.0), steps=1, start=mb.Well(0.95), budget=1e10, seed=seed)
+    assert trace.start.equilibrated
+    assert (trace.posterior.overlap > 0.7).all()
 
 
 @pytest.mark.parametrize("start", ["uniform", mb.AtOverlap(0.3), mb.AtOverlap(-0.1)], ids=str)

@@ -1,0 +1,229 @@
+"""The deep states of an instance that are known before any chain runs.
+
+Drawn noise has a known law, which hides nothing but the planted state. Observed data and custom
+energies can hide more: two columns may explain a response together while each alone is the worst
+choice. So they are surveyed, by descents that hold strongly coupled sites in place and by rounding
+leading eigenvectors. What the survey finds starts chains, aims compound moves and tests results.
+"""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import median_abs_deviation
+
+from chains.pool import Pool
+from chains.space import Space
+from mcmc_barriers.measure.equilibrium import listing
+from mcmc_barriers.measure.equilibrium.compound import CompoundMove, FlipCluster, ToggleGroup, TradeGroups
+from mcmc_barriers.measure.equilibrium.couplings import (
+    Coupling,
+    coupling_table,
+    leading_directions,
+    strongest_couplings,
+)
+from mcmc_barriers.measure.equilibrium.descent import descend, descent_work, slot_energies
+from mcmc_barriers.measure.scatter import uniform_states
+from mcmc_barriers.measure.streaming import enumeration_work
+from mcmc_barriers.models.custom import CustomModel
+from mcmc_barriers.models.instances import Instance, ObservedInstance
+from mcmc_barriers.results.records import Array
+
+_EXTREME = 4.0
+"""A coupling is extreme at this many times the spread of a move's change in energy. Gaussian noise has none."""
+
+_ORDINARY_WORK, _ORDINARY_DESCENTS = 3e8, 256
+"""The most that is spent on descents where no coupling is extreme."""
+
+_RANDOM_DESCENTS = 16
+
+_RIVALS = 4
+"""How many of the lowest states get compound moves, besides those that an extreme coupling holds together."""
+
+_MOST_GUARDED = 64
+"""With more groups than this, each one's compound move would come round too rarely."""
+
+_NEEDLE = (
+    "a custom energy can hide a deep state that no run comes near, and there are too many states to list; "
+    "if no three or more sites matter only together, say so with needles=False"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Compact `states` with their `energies`. Those that an extreme coupling holds together come first."""
+
+    states: Array
+    energies: Array
+    moves: tuple[CompoundMove, ...] = ()
+    guarded: bool = False
+    """Whether some state, other than the reference, lies behind a barrier far taller than the noise makes."""
+    tallest_barrier: float = 0.0
+    """The largest typical cost of a single move out of a state that has a compound move."""
+    doubt: str = ""
+    """What could still be hidden; empty if nothing points to anything."""
+    work: float = 0.0
+
+
+def can_hide_states(instance: Instance) -> bool:
+    model = instance.model
+    return isinstance(model, CustomModel) or (isinstance(instance, ObservedInstance) and model.degree > 1)
+
+
+def _canonical(instance: Instance, states: Array) -> Array:
+    """The distinct states, lowest first. Where x and -x are one level, both are given."""
+    space = instance.landscape.space
+    if instance.model.levels.mirrored:
+        states = np.vstack([states, -states if space.spins else states ^ 1])
+    states = np.unique(states if space.spins else np.sort(states, axis=1), axis=0)
+    return states[np.argsort(instance.landscape.energies(states), kind="stable")]
+
+
+def _planted(instance: Instance) -> Array:
+    """The planted state in a list of one, or of none if it is not among a chain's states."""
+    space, model = instance.landscape.space, instance.model
+    if instance.has_signal and model.levels is model.prior:
+        return space.compact(space.planted[None])
+    return np.zeros((0, space.slots), np.int8 if space.spins else np.int32)
+
+
+def _rounded(space: Space, directions: Array) -> Array:
+    """The states nearest to these vectors and to their opposites."""
+    both = np.vstack([directions, -directions])
+    if space.spins:
+        return np.where(both > 0, 1, -1).astype(np.int8)
+    entries = np.argsort(-(np.abs(both) if space.signed else both), axis=1, kind="stable")[:, : space.slots]
+    negative = space.signed & (np.take_along_axis(both, entries, axis=1) < 0)
+    return np.asarray((entries << space.signed) + negative, np.int32)
+
+
+def _random_states(instance: Instance, count: int) -> Array:
+    return uniform_states(instance.landscape.space, instance.model.levels.log_by_matches, count, 0)
+
+
+def _move_spread(instance: Instance) -> float:
+    """The spread of a swap's change in energy, whatever outliers there are."""
+    energies = slot_energies(instance.landscape, _random_states(instance, _RANDOM_DESCENTS), 0)[1]
+    return float(np.sqrt(2) * np.median(median_abs_deviation(energies, axis=1, scale="normal")))
+
+
+def _around(instance: Instance, couplings: list[Coupling]) -> Array:
+    """For each coupling, a random support that begins with its sites."""
+    space = instance.landscape.space
+    states = _random_states(instance, len(couplings))
+    for state, coupling in zip(states, couplings, strict=True):
+        sites = np.array(coupling.sites)
+        others = state[~np.isin(state >> space.signed, sites >> space.signed)]
+        state[:] = np.concatenate([sites, others])[: space.slots]
+    return states
+
+
+def _leaving_costs(instance: Instance, state: Array, energy: float) -> Array:
+    """For each slot, the typical rise in energy when it changes."""
+    landscape = instance.landscape
+    by_slot = [slot_energies(landscape, state[None], slot)[1][0] for slot in range(len(state))]
+    typical = [changed[-1] if landscape.space.spins else np.median(changed) for changed in by_slot]
+    return np.subtract(typical, energy)
+
+
+def _toggles(state: Array, costs: Array) -> list[CompoundMove]:
+    """Moves of a whole support, and of the members that hold each other in it much more tightly than the rest."""
+    order = np.argsort(-costs, kind="stable")
+    tight = 1 + int(np.diff(costs[order]).argmin()) if len(state) > 1 else 1
+    groups = [state[order[:tight]], state]
+    return [ToggleGroup(tuple(sorted(group.tolist()))) for group in groups if len(group) > 1]
+
+
+def _between(space: Space, first: Array, second: Array) -> CompoundMove:
+    """The move that turns either state into the other."""
+    if space.spins:
+        return FlipCluster(tuple(np.flatnonzero(first != second).tolist()))
+    return TradeGroups(tuple(np.setdiff1d(first, second).tolist()), tuple(np.setdiff1d(second, first).tolist()))
+
+
+def _with_moves(instance: Instance, states: Array, extreme: list[Coupling]) -> Landmarks:
+    """From distinct states, lowest first, and the extreme couplings that may hold them together."""
+    space = instance.landscape.space
+    reference = set(_planted(instance).ravel().tolist())
+    guards: dict[tuple[int, ...], int] = {}
+    for index, members in enumerate(map(set, states.tolist())):
+        strongest = next((one.sites for one in extreme if members.issuperset(one.sites)), None)
+        if strongest:
+            guards.setdefault(strongest, index)
+    rivals = range(min(_RIVALS, len(states)))
+    aimed_at = list(dict.fromkeys([*list(guards.values())[:_MOST_GUARDED], *rivals]))
+    energies = instance.landscape.energies(states)
+    costs = [_leaving_costs(instance, states[index], energies[index]) for index in aimed_at]
+
+    moves = [_between(space, states[first], states[second]) for first, second in itertools.combinations(rivals, 2)]
+    for index, cost in zip([] if space.spins else aimed_at, costs, strict=False):
+        moves += _toggles(states[index], cost)
+    order = list(dict.fromkeys([*aimed_at, *range(len(states))]))
+    crowded = f"extreme couplings hold {len(guards)} deep states together, and at most {_MOST_GUARDED} can be followed"
+    return Landmarks(
+        states=states[order],
+        energies=energies[order],
+        moves=tuple(dict.fromkeys(moves)),
+        guarded=any(not reference.issuperset(sites) for sites in guards),
+        tallest_barrier=max(float(np.max(costs, initial=0)), 0),
+        doubt=crowded if len(guards) > _MOST_GUARDED else "",
+    )
+
+
+def known_states(instance: Instance, others: Array | None = None) -> Landmarks:
+    """The planted state alone, or with other deep states that the caller knows of."""
+    states = _planted(instance)
+    if others is None:
+        return Landmarks(states, instance.landscape.energies(states))
+    return replace(_with_moves(instance, _canonical(instance, np.vstack([states, others])), []), guarded=True)
+
+
+def _unexplored(couplings: list[Coupling], states: Array) -> list[Coupling]:
+    """Those that lie in none of these supports."""
+    supports = [set(state) for state in states.tolist()]
+    return [one for one in couplings if not any(members.issuperset(one.sites) for members in supports)]
+
+
+def _survey(instance: Instance, allowance: float, pool: Pool, planted: Array) -> Landmarks:
+    landscape, table = instance.landscape, coupling_table(instance)
+    if table.work > allowance:
+        doubt = f"the budget is too small to look for hidden states, which takes {table.work:.0e} units of work here"
+        return replace(known_states(instance), doubt=doubt)
+    space, each = landscape.space, descent_work(landscape)
+    couplings = [] if space.spins or space.slots == 1 else strongest_couplings(instance, table)
+    threshold = _EXTREME * _move_spread(instance) if couplings else 0.0
+    extreme = [one for one in couplings if one.strength > threshold]
+    rounded = _rounded(space, leading_directions(instance, table))
+
+    ordinary = min(_ORDINARY_DESCENTS, int(min(allowance, _ORDINARY_WORK) / each))
+    free = np.vstack([rounded, planted, _random_states(instance, _RANDOM_DESCENTS)])[: ordinary // 2]
+    states = np.vstack([rounded, planted, descend(landscape, free, np.zeros(len(free), int), pool)])
+    # Couplings come in descending order, so the extreme ones are the first.
+    open_extreme = len(_unexplored(extreme, planted))
+    count = max(ordinary - len(free), min(open_extreme, int(allowance / each)))
+    seeds = _unexplored(couplings, planted)
+    pinned = np.array([len(one.sites) for one in seeds[:count]], int)
+    rested = descend(landscape, _around(instance, seeds[:count]), pinned, pool)
+    states = _canonical(instance, np.vstack([states[len(rounded) * bool(ordinary) :], rested]))
+
+    found = _with_moves(instance, states, extreme) if len(states) else known_states(instance)
+    left = len(_unexplored(seeds[count:open_extreme], states))
+    doubt = f"the budget is too small to follow up {left} extreme couplings, which could hide states" if left else ""
+    return replace(found, doubt=found.doubt or doubt, work=table.work + each * (len(free) + len(rested) + _RIVALS))
+
+
+def find_landmarks(instance: Instance, allowance: float, pool: Pool, *, blind: bool = False) -> Landmarks:
+    """What is known of an instance's deep states, after at most about twice `allowance` of work.
+
+    The survey does not depend on any seed. If it is `blind`, it does not begin from the planted state.
+    """
+    starts = _planted(instance)[: 0 if blind else 1]
+    if not can_hide_states(instance):
+        return Landmarks(starts, instance.landscape.energies(starts))
+    model = instance.model
+    if not (isinstance(model, CustomModel) and model.needles):
+        return _survey(instance, allowance, pool, starts)
+    if not listing.is_affordable(instance, allowance):
+        return replace(_survey(instance, allowance, pool, starts), doubt=_NEEDLE)
+    found = _survey(instance, allowance, pool, np.vstack([starts, listing.lowest_state(instance, pool)]))
+    return replace(found, doubt="", work=found.work + enumeration_work(instance))
