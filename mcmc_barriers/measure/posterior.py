@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from chains.enumeration import Enumeration
-from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget
 from mcmc_barriers.measure.engines import engine_for
@@ -16,18 +14,15 @@ from mcmc_barriers.measure.equilibrium import listing
 from mcmc_barriers.measure.equilibrium.listing import ENUMERATION
 from mcmc_barriers.measure.exact.solver import exact
 from mcmc_barriers.measure.intervals import bounded_mean_estimate
-from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler, require_profile
+from mcmc_barriers.measure.mean_state import exact_mean, sampled_mean
+from mcmc_barriers.measure.profiles.flat_histogram import Limits, require_profile
 from mcmc_barriers.measure.profiles.free_energy import measure_profile
-from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.searching import search
-from mcmc_barriers.measure.streaming import block_masses
 from mcmc_barriers.measure.subjects import Ensemble, Subject, first_doubt
 from mcmc_barriers.models.base import Model, require_model
 from mcmc_barriers.models.dynamics import Chain, Glauber
 from mcmc_barriers.models.instances import Instance
-from mcmc_barriers.models.levels import log_sum
-from mcmc_barriers.models.seeds import Purpose, derive_seed
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Result, array
@@ -35,15 +30,12 @@ from mcmc_barriers.results.records import Array, Result, array
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PROFILE = "a profile"
 DEFAULT_INSTANCES = 64
-_ACCURACY, _ACCURACY_EACH = 0.04, 0.2
+_ACCURACY_EACH = 0.2
 _SHOWN = 20
 _LISTING_PASSES = 3
 """One pass finds the partition function, and one of twice the cost adds up the states."""
 _CLIQUE_MARGIN = 40.0
-_UNSEEN = 1.5
-"""Two standard errors then reach the 95% limit for an event that never happened."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -135,49 +127,6 @@ def _bayes_chain(model: Model) -> Chain:
     return Glauber(model.log_states + _CLIQUE_MARGIN if math.isinf(model.bayes_beta) else model.bayes_beta)
 
 
-def _site_sums(model: Model, states: Array, weights: Array) -> Array:
-    if model.spins:
-        return np.asarray(weights @ states)
-    signs = 1 - 2 * (states & model.signed)
-    return np.bincount((states >> model.signed).ravel(), (weights[:, None] * signs).ravel(), model.n)
-
-
-def _exact_mean(instance: Instance, beta: float, pool: Pool) -> Array:
-    states = Enumeration(instance.landscape)
-    log_partition = log_sum(block_masses(states, beta, pool)[0])
-
-    def add(block: range) -> Array:
-        pool.check()
-        weights = np.exp(-beta * states.energies(block)[0] - log_partition)
-        heavy = np.flatnonzero(weights > 1e-16 / states.count)
-        return _site_sums(instance.model, states.states(block.start + heavy), weights[heavy])
-
-    return np.asarray(sum(pool.map(add, states.blocks)))
-
-
-def _sampled_mean(instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool) -> tuple[Array, str]:
-    """Each level's mean state, weighted by the profile; its standard error; and any reason for doubt."""
-    model, profiler = instance.model, new_profiler(instance, chain, limits, derive_seed(seed, Purpose.PROFILE), pool)
-    fields = profiler.measure()
-    if fields["reason"]:
-        return np.full((2, model.n), np.nan), fields["reason"]
-    found, means, effective = profiler.states(2**26), [], []
-    at = model.levels.of_matches[found.matches[:, -1]]
-    for left_out, log_probs in enumerate([fields["log_probs"], *fields["replicates"]], -1):
-        kept = np.arange(len(at)) != left_out
-        levels, counts = at[kept].ravel(), np.bincount(at[kept].ravel(), minlength=len(log_probs))
-        if np.exp(log_probs[counts == 0]).sum() > 1e-3:
-            return np.full((2, model.n), np.nan), "a level with weight had too few samples"
-        weights = np.exp(log_probs[levels]) / counts[levels]
-        means.append(_site_sums(model, found.states[kept, -1].reshape(len(levels), -1), weights / weights.sum()))
-        effective.append(weights.sum() ** 2 / (weights @ weights))
-    errors = jackknife_error(np.array(means[1:]))
-    # Samples cannot resolve a chance of about one in their effective number, such as that of a site they never held.
-    sizes = np.abs(means[0]) if not model.spins else (1 + means[0]) / 2
-    count = min(effective[0], max(float(sizes @ (1 - sizes)), 0) / max(float(errors @ errors), 1e-300) + len(at))
-    return np.array([means[0], np.hypot(errors, _UNSEEN / count)]), ""
-
-
 def posterior_mean(
     instance: Instance,
     *,
@@ -186,9 +135,9 @@ def posterior_mean(
     workers: int | None = None,
     progress: bool | None = None,
 ) -> PosteriorMean:
-    """E[x | data], by enumeration if the budget allows, and otherwise from a profile at the Bayes beta.
+    """E[x | data], by enumeration if the budget allows, and otherwise by sampling at the Bayes beta.
 
-    The profile is around the signal, or else around the lowest state that `search` finds.
+    Levels are counted from the signal, or else from the lowest state that `search` finds.
     """
     model = arguments.of_type("instance", instance, Instance, "an instance, from model.draw or model.observe").model
     seed, budget, chain = arguments.seed_or_fresh(seed), require_budget(budget), _bayes_chain(model)
@@ -199,16 +148,14 @@ def posterior_mean(
     if not listed and not instance.has_signal:
         centred = model.observe(instance.data, lowest().state)
     with working("posterior", workers, progress, lambda pool: pool.work / budget) as pool:
-        if listed:
-            (mean, stderr), reason = np.array([_exact_mean(instance, chain.beta, pool), np.zeros(model.n)]), ""
-        else:
-            (mean, stderr), reason = _sampled_mean(centred, chain, Limits(_ACCURACY, budget / 2, math.inf), seed, pool)
+        found = exact_mean(instance, chain.beta, pool) if listed else sampled_mean(centred, chain, budget, seed, pool)
+    mean, stderr, method, reason = found
     may_lack_clique = math.isinf(model.bayes_beta) and not instance.has_signal
     if may_lack_clique and not reason and lowest().energy > -math.comb(model.planted_size, 2):
         mean, stderr = np.full((2, model.n), np.nan)
         reason = "no clique of k vertices was found, so there is no posterior"
     return PosteriorMean(
-        subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=ENUMERATION if listed else PROFILE,
+        subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=method,
         reason=reason, names=instance.names, mean=mean, stderr=stderr, signal=instance.signal,
     )  # fmt: skip
 

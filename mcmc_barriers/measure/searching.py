@@ -99,7 +99,7 @@ def _searched(instance: Instance, budget: float, seed: int, pool: Pool) -> tuple
 
     Neither the ladders nor the survey know the planted state.
     """
-    known = find_landmarks(instance, SURVEY_SHARE * budget, pool, blind=True)
+    known = find_landmarks(instance, math.inf, SURVEY_SHARE * budget, pool, blind=True)
     limits = Limits(budget - known.work)
     weights = NoWeights(instance, seed)
     sampler = EquilibriumSampler(instance, math.inf, weights, known, count=LADDERS, limits=limits, seed=seed, pool=pool)

@@ -4,7 +4,7 @@ import numpy as np
 
 from chains.pool import Pool
 from mcmc_barriers.measure.budget import Allowance, well_allowance
-from mcmc_barriers.measure.starts import Started, Starter
+from mcmc_barriers.measure.starts import Started, Starter, WellOutOfReach
 from mcmc_barriers.measure.subjects import Ensemble
 from mcmc_barriers.measure.wells import rough_states
 from mcmc_barriers.models.instances import Instance
@@ -62,6 +62,8 @@ class StartPlan:
             started = self._starter.draw(instance, self._chains, ensemble.seed(index), self._pool, allowance)
             self._first.append(started)
             if started.problem:
+                if self._starter.only_if_drawn:
+                    raise WellOutOfReach(started.problem, self.work)
                 self._failure = started
                 return
             left = max(self._budget - self.work, first_allowance.limit / 2)

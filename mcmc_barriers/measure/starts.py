@@ -40,7 +40,20 @@ class AtOverlap(Record):
         object.__setattr__(self, "overlap", arguments.real("overlap", self.overlap, -1, 1))
 
 
-StartLike: TypeAlias = Literal["uniform", "planted"] | Well | AtOverlap | ArrayLike
+@dataclass(frozen=True)
+class OnlyIfDrawn:
+    """A well for a caller that has another start to fall back on. If the first wells fail, no chain is run."""
+
+    well: Well
+
+
+class WellOutOfReach(Exception):
+    def __init__(self, problem: str, work: float) -> None:
+        super().__init__(problem)
+        self.work = work
+
+
+StartLike: TypeAlias = Literal["uniform", "planted"] | Well | OnlyIfDrawn | AtOverlap | ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +68,8 @@ class Start(Record):
     """The number of instances on which that failed."""
     reason: str = ""
     states: Array | None = array("chain", "site", default=None)
+    well_work: Array | None = array("instance", default=None)
+    """The work of each instance's Gibbs starts."""
     shared_runs: int = 0
     """If an instance's chains took their starts from fewer runs of the sampler, the least number of those.
 
@@ -104,6 +119,8 @@ class Starter:
 
     def __init__(self, start: StartLike, instance: Instance, chain: Chain) -> None:
         self.beta, levels = chain.beta, instance.model.levels
+        self.only_if_drawn = isinstance(start, OnlyIfDrawn)
+        start = start.well if isinstance(start, OnlyIfDrawn) else start
         name = start.strip().lower() if isinstance(start, str) else None
         self.well = start if isinstance(start, Well) else None
         self.levels, self.gibbs, self.planted = range(len(levels)), False, name == "planted"
@@ -176,5 +193,6 @@ class Starter:
                 "not known to be the Gibbs measure on the well."
             )
         methods = tuple(sorted({outcome.method for outcome in drawn}))
+        work = np.array([outcome.work for outcome in drawn]) if drawn else None
         shared_runs = min((outcome.runs for outcome in drawn if outcome.runs), default=0)
-        return Start(self.description, self.well, methods, len(failures), reason, self.given, shared_runs)
+        return Start(self.description, self.well, methods, len(failures), reason, self.given, work, shared_runs)

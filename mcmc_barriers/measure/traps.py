@@ -31,7 +31,7 @@ def hidden_trap(
     """
     if not can_hide_states(instance) or not steps.any():
         return "", 0.0
-    known = find_landmarks(instance, SURVEY_SHARE * budget, pool)
+    known = find_landmarks(instance, passage.chain.local.beta, SURVEY_SHARE * budget, pool)
     if known.doubt:
         return known.doubt, known.work
     engine = passage.engine(instance)

@@ -171,7 +171,7 @@ class _Pilots:
             if growth < _LEAST_GROWTH:
                 return f"after {sampler.length:,} steps, {objection}; {_advice(sampler, samples)}"
             sampler.length = int(growth * sampler.length)
-            if sampler.work > _PLAIN_SHARE * self._allowance.share:
+            if sampler.work > _PLAIN_SHARE * min(self._allowance):
                 self._get_help(objection)
 
 
@@ -236,7 +236,7 @@ def _sampled(
     if (least := first_run_work(instance, beta, _CHAINS)) > allowance.limit:
         problem = f"even a first pilot run would take {least:.0e} units of work; a larger budget may do"
         return rough, Equilibration(CONFINED, 0.0, problem)
-    known = find_landmarks(instance, _SURVEY_SHARE * allowance.limit, pool)
+    known = find_landmarks(instance, beta, _SURVEY_SHARE * allowance.limit, pool)
     pilot_seed = derive_seed(seed, Purpose.PILOT)
     pilots = _Pilots(instance, beta, well, known, allowance, pilot_seed, pool)
     problem = pilots.equilibrate()

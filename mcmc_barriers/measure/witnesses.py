@@ -38,7 +38,7 @@ _NEGLIGIBLE_NATS = 7.0
 
 
 def _starts(
-    instance: Instance, typical_energy: float, work: float, from_uniform: bool, seed: int, pool: Pool
+    instance: Instance, beta: float, typical_energy: float, work: float, from_uniform: bool, seed: int, pool: Pool
 ) -> list[tuple[str, Array]]:
     """Each witness's name and its state."""
     space, levels = instance.landscape.space, instance.model.levels
@@ -46,7 +46,7 @@ def _starts(
     if instance.has_signal:
         top = np.where(levels.of_matches == len(levels) - 1, levels.log_by_matches, -np.inf)
         starts.append(("the planted or reference state", uniform_states(space, top, 1, seed)[0]))
-    known = find_landmarks(instance, max(_SURVEY_SHARE * work, _LEAST_SURVEY), pool, blind=True)
+    known = find_landmarks(instance, beta, max(_SURVEY_SHARE * work, _LEAST_SURVEY), pool, blind=True)
     lowest = np.argsort(known.energies, kind="stable")[:_DEEP_STATES]
     # A state that is no deeper than the chains' own cannot hold more than they do.
     starts += [("a deep state", known.states[at]) for at in lowest if known.energies[at] < typical_energy]
@@ -77,7 +77,7 @@ def contradiction(
     engine, levels = engine_for(instance, chain), instance.model.levels
     work = len(late["energy"]) * engine.work(steps, steps / 2)
     horizon = int(max(_RUN_SHARE * steps, min(steps / 2, _CHEAP_STEPS))) // engine.replicas + 1
-    starts = _starts(instance, float(np.median(late["energy"])), work, from_uniform, seed, pool)
+    starts = _starts(instance, chain.local.beta, float(np.median(late["energy"])), work, from_uniform, seed, pool)
     for index, (name, state) in enumerate(starts):
         runs = Runs.start(derive_key(seed, Purpose.WITNESS, index), np.tile(state, (engine.replicas, 1)))
         begun, joined = 0, False

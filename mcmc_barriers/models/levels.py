@@ -61,6 +61,14 @@ class Levels:
             np.where(inside, self.of_matches, 0), np.where(inside, self.log_by_matches, -np.inf), self.products,
         )  # fmt: skip
 
+    def joined(self, span: range) -> "Levels":
+        """These levels as one, which is named for their top, and then the levels above. Lower ones have no mass."""
+        top, inside = span[-1], self.of_matches >= span[0]
+        log_probs = np.append(log_sum(self.log_probs[span[0] : top + 1]), self.log_probs[top + 1 :])
+        of_matches = np.maximum(self.of_matches - top, 0)
+        log_by_matches = np.where(inside, self.log_by_matches, -np.inf)
+        return Levels(self.levels[top:], self.overlaps[top:], log_probs, of_matches, log_by_matches, self.products)
+
     def describe(self, index: int) -> str:
         return f"overlap {self.overlaps[index]:.4g} (level {self.levels[index]})"
 

@@ -32,6 +32,9 @@ from mcmc_barriers.results.records import Array
 _EXTREME = 4.0
 """A coupling is extreme at this many times the spread of a move's change in energy. Gaussian noise has none."""
 
+_EXTREME_NATS = 2.0
+"""It must also be worth this much at the temperature in hand, which matters where the data have no noise."""
+
 _ORDINARY_WORK, _ORDINARY_DESCENTS = 3e8, 256
 """The most that is spent on descents where no coupling is extreme."""
 
@@ -184,7 +187,7 @@ def _unexplored(couplings: list[Coupling], states: Array) -> list[Coupling]:
     return [one for one in couplings if not any(members.issuperset(one.sites) for members in supports)]
 
 
-def _survey(instance: Instance, allowance: float, pool: Pool, planted: Array) -> Landmarks:
+def _survey(instance: Instance, beta: float, allowance: float, pool: Pool, planted: Array) -> Landmarks:
     landscape, table = instance.landscape, coupling_table(instance)
     if table.work > allowance:
         doubt = f"the budget is too small to look for hidden states, which takes {table.work:.0e} units of work here"
@@ -192,7 +195,7 @@ def _survey(instance: Instance, allowance: float, pool: Pool, planted: Array) ->
     space, each = landscape.space, descent_work(landscape)
     couplings = [] if space.spins or space.slots == 1 else strongest_couplings(instance, table)
     threshold = _EXTREME * _move_spread(instance) if couplings else 0.0
-    extreme = [one for one in couplings if one.strength > threshold]
+    extreme = [one for one in couplings if one.strength > threshold and beta * one.strength > _EXTREME_NATS]
     rounded = _rounded(space, leading_directions(instance, table))
 
     ordinary = min(_ORDINARY_DESCENTS, int(min(allowance, _ORDINARY_WORK) / each))
@@ -212,7 +215,7 @@ def _survey(instance: Instance, allowance: float, pool: Pool, planted: Array) ->
     return replace(found, doubt=found.doubt or doubt, work=table.work + each * (len(free) + len(rested) + _RIVALS))
 
 
-def find_landmarks(instance: Instance, allowance: float, pool: Pool, *, blind: bool = False) -> Landmarks:
+def find_landmarks(instance: Instance, beta: float, allowance: float, pool: Pool, *, blind: bool = False) -> Landmarks:
     """What is known of an instance's deep states, after at most about twice `allowance` of work.
 
     The survey does not depend on any seed. If it is `blind`, it does not begin from the planted state.
@@ -222,8 +225,8 @@ def find_landmarks(instance: Instance, allowance: float, pool: Pool, *, blind: b
         return Landmarks(starts, instance.landscape.energies(starts))
     model = instance.model
     if not (isinstance(model, CustomModel) and model.needles):
-        return _survey(instance, allowance, pool, starts)
+        return _survey(instance, beta, allowance, pool, starts)
     if not listing.is_affordable(instance, allowance):
-        return replace(_survey(instance, allowance, pool, starts), doubt=_NEEDLE)
-    found = _survey(instance, allowance, pool, np.vstack([starts, listing.lowest_state(instance, pool)]))
+        return replace(_survey(instance, beta, allowance, pool, starts), doubt=_NEEDLE)
+    found = _survey(instance, beta, allowance, pool, np.vstack([starts, listing.lowest_state(instance, pool)]))
     return replace(found, doubt="", work=found.work + enumeration_work(instance))

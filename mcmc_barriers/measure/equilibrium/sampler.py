@@ -10,7 +10,13 @@ from chains.pool import Pool
 from mcmc_barriers.measure.engines import engine_for, sweep_length
 from mcmc_barriers.measure.equilibrium.ladders import Ladders, Samples
 from mcmc_barriers.measure.equilibrium.landmarks import Landmarks
-from mcmc_barriers.measure.equilibrium.temperatures import COLD_SHARE, hottest_beta, is_settled, next_beta, with_gaps_halved
+from mcmc_barriers.measure.equilibrium.temperatures import (
+    COLD_SHARE,
+    hottest_beta,
+    is_settled,
+    next_beta,
+    with_gaps_halved,
+)
 from mcmc_barriers.measure.equilibrium.trust import ladder_objection
 from mcmc_barriers.measure.equilibrium.weights import Weights
 from mcmc_barriers.models.dynamics import Glauber
@@ -156,7 +162,7 @@ class EquilibriumSampler:
             found = self.run(_DRAWS_AT_A_LEVEL * level_count * len(ladders.betas) * self.weights.flat)
             half_spent = 2 * ladders.work > self.limits.work or 2 * ladders.steps > self.limits.steps
             hurried = half_spent or len(ladders.betas) >= MOST_RUNGS - 1
-            if hurried or not self.weights.flat or len(np.unique(of_matches[found.matches[:, -1]])) == level_count:
+            if hurried or self.weights.sees_every_level(found):
                 break
             self.length = int(_WIDER_RUN * self.length)
         last, spread = float(ladders.betas[-1]), self.weights.spread(found)

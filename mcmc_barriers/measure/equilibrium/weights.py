@@ -16,6 +16,8 @@ from mcmc_barriers.results.records import Array
 SURVEY_STATES = 512
 """Uniform states whose energies give the first guesses."""
 
+NOTHING_JOINED = range(1)
+
 _REWEIGHTING_WORK, _PASSES_OVER_SAMPLES = 60.0, 3
 """The work of a pass over one sample, and the passes besides one for each rung."""
 
@@ -45,6 +47,9 @@ class Weights(Protocol):
     def learn(self, ladders: Ladders, samples: Samples) -> None:
         """Take note of the latest run."""
 
+    def sees_every_level(self, samples: Samples) -> bool:
+        """Whether the coldest rung has been wherever the next one's weights need it to have been."""
+
     def spread(self, samples: Samples) -> float:
         """The spread of the coldest rung's energy, as far as it limits the gap to the next."""
 
@@ -67,6 +72,9 @@ class NoWeights:
 
     def learn(self, ladders: Ladders, samples: Samples) -> None:
         pass
+
+    def sees_every_level(self, samples: Samples) -> bool:
+        return True
 
     def spread(self, samples: Samples) -> float:
         # Ladders that sit in different valleys must not pass for one that is still warm.
@@ -100,6 +108,9 @@ class Walls:
     def learn(self, ladders: Ladders, samples: Samples) -> None:
         pass
 
+    def sees_every_level(self, samples: Samples) -> bool:
+        return True
+
     def spread(self, samples: Samples) -> float:
         return spread_within_levels(samples.matches[:, -1], samples.energies[:, -1])
 
@@ -119,23 +130,24 @@ def _log_shares(instance: Instance) -> Array:
 class FlatWeights:
     """Weights that give each of the lowest `count` levels its share of the time, learnt from each run for the next.
 
-    `draws` and `reweighter` are those of the latest run.
+    The `joined` levels count as one, and any below them are left out. `draws` and `reweighter` are
+    those of the latest run.
     """
 
     boosted = flat = True
     draws: Draws
     reweighter: Reweighter
 
-    def __init__(self, instance: Instance, count: int, seed: int) -> None:
+    def __init__(self, instance: Instance, count: int, seed: int, joined: range = NOTHING_JOINED) -> None:
         self._instance = instance
         every = instance.model.levels
-        self.levels = every.lowest(count)
+        self.levels = every.lowest(count).joined(joined)
         # Where x and -x are one level, half of the space is enough. Level 0 is its own mirror image.
         self._allowed = (self.levels.log_by_matches > -np.inf) & ((every.products >= 0) | (not every.mirrored))
-        self._log_copies = math.log(2) * (every.mirrored & (self.levels.levels > 0))
+        self._log_copies = math.log(2) * (every.mirrored & (every.products > 0))
         allowed = np.flatnonzero(self._allowed)
-        self._example_matches = allowed[np.unique(every.of_matches[allowed], return_index=True)[1]]
-        self.log_shares = _log_shares(instance)[:count]
+        self._example_matches = allowed[np.unique(self.levels.of_matches[allowed], return_index=True)[1]]
+        self.log_shares = _log_shares(instance)[joined[-1] : count]
         self._mean_energies, self._spread = self._survey(seed)
         self.freezing = freezing_beta(instance, self._spread)
         self._has_learnt = False
@@ -175,12 +187,12 @@ class FlatWeights:
 
     def log_bias(self, beta: float) -> Array:
         by_level = self._learnt(beta) if self._has_learnt else self._first_guess(beta)
-        return np.where(self._allowed, (by_level + self._log_copies)[self.levels.of_matches], -np.inf)
+        return np.where(self._allowed, by_level[self.levels.of_matches] + self._log_copies, -np.inf)
 
     def learn(self, ladders: Ladders, samples: Samples) -> None:
         self.draws = Draws(
             betas=ladders.betas,
-            log_bias=ladders.log_bias[:, self._example_matches] - self._log_copies,
+            log_bias=(ladders.log_bias - self._log_copies)[:, self._example_matches],
             levels=self.levels.of_matches[samples.matches].astype(np.int16),
             energies=samples.energies,
             changes=samples.changes.astype(np.float32),
@@ -188,6 +200,9 @@ class FlatWeights:
         self.reweighter = Reweighter(self.draws)
         self._has_learnt = True
         ladders.work += samples.matches.size * sample_work(len(ladders.betas))
+
+    def sees_every_level(self, samples: Samples) -> bool:
+        return len(np.unique(self.draws.levels[:, -1])) == len(self.levels)
 
     def spread(self, samples: Samples) -> float:
         # Every level must exchange, and the levels near the planted state have little spread of their own.

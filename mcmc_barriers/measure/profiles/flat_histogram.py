@@ -17,7 +17,7 @@ from mcmc_barriers.measure.equilibrium import listing, sampler, trust
 from mcmc_barriers.measure.equilibrium.ladders import Ladders, Samples
 from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, can_hide_states, find_landmarks
 from mcmc_barriers.measure.equilibrium.temperatures import COLD_SHARE, is_frozen
-from mcmc_barriers.measure.equilibrium.weights import SURVEY_STATES, FlatWeights, sample_work
+from mcmc_barriers.measure.equilibrium.weights import NOTHING_JOINED, SURVEY_STATES, FlatWeights, sample_work
 from mcmc_barriers.measure.profiles.estimates import estimate
 from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
 from mcmc_barriers.measure.streaming import enumeration_work, exact_draws
@@ -131,13 +131,25 @@ class ListedProfiler:
 
 
 class SampledProfiler:
-    """The lowest `count` levels, from the equilibrium sampler under flat weights."""
+    """The lowest `count` levels, from the equilibrium sampler under flat weights.
+
+    The `joined` levels count as one, and any below them are left out. There are then no flows.
+    """
 
     def __init__(
-        self, instance: Instance, chain: Chain, limits: Limits, seed: int, pool: Pool, count: int, known: Landmarks
+        self,
+        instance: Instance,
+        chain: Chain,
+        limits: Limits,
+        seed: int,
+        pool: Pool,
+        count: int,
+        known: Landmarks,
+        joined: range = NOTHING_JOINED,
     ) -> None:
         self._instance, self._chain, self._accuracy = instance, chain, limits.accuracy
-        self._weights = FlatWeights(instance, count, seed)
+        self._weights = FlatWeights(instance, count, seed, joined)
+        self._probes = _probes(instance, chain) if joined == NOTHING_JOINED else []
         is_hard = chain.beta > COLD_SHARE * self._weights.freezing and instance.model.log_states > _LOG_STATES_FOR_FEWER
         self._sampler = sampler.EquilibriumSampler(
             instance,
@@ -187,7 +199,7 @@ class SampledProfiler:
         """The fields of a `FreeEnergy` that the measurement decides."""
         runs, weights, expected_error = self._sampler, self._weights, math.inf
         while True:
-            found = runs.run(self._samples_for(expected_error), _probes(self._instance, self._chain))
+            found = runs.run(self._samples_for(expected_error), self._probes)
             fields = estimate(self._instance.model, weights.levels, self._chain, weights.draws, weights.reweighter)
             objection = runs.objection(found)
             reason = fields["reason"] or objection or self._refutation(fields)
@@ -225,5 +237,5 @@ def new_profiler(
     is_easy = not can_hide_states(instance) and not is_frozen(instance, chain.beta / COLD_SHARE)
     if listing.is_affordable(instance, work * (_EASY_LISTING_SHARE if is_easy else 1), listing.DRAWING_PASSES):
         return ListedProfiler(instance, chain, limits, seed, pool, count)
-    known = known or find_landmarks(instance, SURVEY_SHARE * work, pool)
+    known = known or find_landmarks(instance, chain.beta, SURVEY_SHARE * work, pool)
     return SampledProfiler(instance, chain, limits, seed, pool, count, known)

@@ -36,7 +36,9 @@ def measure_profile(
     return FreeEnergy(subject=subject, chain=chain, seed=seed, accuracy=limits.accuracy, signal_energy=energy, **fields)
 
 
-def _recentred(instance: Instance, beta: float, seed: int, pool: Pool, work: float) -> tuple[Instance, Landmarks]:
+def _recentred(
+    instance: Instance, chain: Chain, beta: float, seed: int, pool: Pool, work: float
+) -> tuple[Instance, Landmarks]:
     """The same data, with levels counted from a Gibbs state, and what was known of them before.
 
     The levels no longer lead to the planted state, so compound moves have to.
@@ -44,7 +46,7 @@ def _recentred(instance: Instance, beta: float, seed: int, pool: Pool, work: flo
     model = instance.model
     states, outcome = draw_from_well(instance, beta, range(len(model.levels)), 1, seed, pool, Allowance(work, work))
     recentred = model.observe(instance.data, model.expand(states)[0])
-    earlier = find_landmarks(instance, work, pool)
+    earlier = find_landmarks(instance, chain.beta, work, pool)
     doubt = f"the reference did not equilibrate: {outcome.problem}" if outcome.problem else earlier.doubt
     return recentred, replace(known_states(recentred, earlier.states), doubt=doubt)
 
@@ -104,7 +106,9 @@ def free_energy(
     def measure(index: int) -> tuple[Array, float, str]:
         one, own_seed, known = ensemble.instance(index), ensemble.seed(index), None
         if reference_beta is not None:
-            one, known = _recentred(one, reference_beta, own_seed, pool, require_budget(budget) / len(ensemble) / 2)
+            one, known = _recentred(
+                one, chain, reference_beta, own_seed, pool, require_budget(budget) / len(ensemble) / 2
+            )
         profile = measure_profile(one, chain, limits, own_seed, pool, known)
         finished.append(index)
         return profile.log_probs, profile.log_partition.value, profile.reason or (known.doubt if known else "")

@@ -116,7 +116,7 @@ def rare_hitting_time(
         one, own_seed = ensemble.instance(index), ensemble.seed(index)
         if solved := _solve(one, chain, target, start, share):
             return solved
-        known = find_landmarks(one, SURVEY_SHARE * share, pool)
+        known = find_landmarks(one, chain.beta, SURVEY_SHARE * share, pool)
         if known.doubt:
             return _One(known.work, reason=known.doubt)
         shooter = Shooter(one, chain, first, known, share, derive_seed(own_seed, Purpose.PROFILE), pool)

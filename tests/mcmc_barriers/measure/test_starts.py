@@ -25,8 +25,7 @@ def method(request, monkeypatch):
     """Take away the ways of drawing from a well that come before this one."""
     if request.param != wells.EXACT:
         request.getfixturevalue("no_enumeration")
-    if request.param == wells.TEMPERED:
-        monkeypatch.setattr(sampler, "COLD_SHARE", 0)
+    monkeypatch.setattr(sampler, "COLD_SHARE", 0 if request.param == wells.TEMPERED else np.inf)
     return request.param
 
 
