@@ -98,7 +98,7 @@ def scores(instance, beta, seed):
     exact_mean = mb.posterior_mean(instance, workers=1).mean if is_regression else None
 
     found = {}
-    with mock.patch.object(listing, "is_affordable", lambda *arguments: False):
+    with mock.patch.object(listing, "is_affordable", return_value=False):
         profile = mb.free_energy(instance, chain, accuracy=0.15, **options)
         found["profile"] = _worst(profile.log_probs - solved.log_probs, profile.stderr) if profile.reliable else None
 

@@ -53,7 +53,7 @@ class WellOutOfReach(Exception):
         self.work = work
 
 
-StartLike: TypeAlias = Literal["uniform", "planted"] | Well | OnlyIfDrawn | AtOverlap | ArrayLike
+StartLike: TypeAlias = Literal["uniform", "planted"] | Well | AtOverlap | ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ class Starter:
     Gibbs weights.
     """
 
-    def __init__(self, start: StartLike, instance: Instance, chain: Chain) -> None:
+    def __init__(self, start: StartLike | OnlyIfDrawn, instance: Instance, chain: Chain) -> None:
         self.beta, levels = chain.beta, instance.model.levels
         self.only_if_drawn = isinstance(start, OnlyIfDrawn)
         start = start.well if isinstance(start, OnlyIfDrawn) else start

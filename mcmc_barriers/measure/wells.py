@@ -156,7 +156,7 @@ class _Pilots:
         if objection == trust.APART_IN_OVERLAP and not sampler.tempered and not sampler.weights.flat:
             self._earlier_work += sampler.work
             self.sampler = self._new_sampler(FlatWeights(self._instance, max(self._well.stop, 2), self._seed))
-        elif objection != trust.TOO_FEW_LEVEL_TRIPS and not sampler.tempered and self._beta > 0:
+        elif not sampler.tempered and self._beta > 0:
             sampler.temper()
 
     def equilibrate(self) -> str:

@@ -37,7 +37,6 @@ _REFUTING_ERRORS, _REFUTING_NATS = 5.0, 0.05
 STRAYED = "one run stayed at an energy of its own, so some states are cut off from the rest"
 APART_IN_ENERGY = "the runs still disagreed on the energy"
 APART_IN_OVERLAP = "the runs still disagreed on the overlap"
-TOO_FEW_LEVEL_TRIPS = "the runs too rarely crossed all the levels"
 
 
 def _energy_objection(beta: float, matches: Array, energies: Array) -> str:
@@ -77,7 +76,7 @@ def ladder_objection(instance: Instance, beta: float, samples: Samples, flat: bo
     else:
         objection = rung_objection(instance, beta, samples, -1)
     if not objection and flat and samples.level_trips < _LEAST_LEVEL_TRIPS:
-        return TOO_FEW_LEVEL_TRIPS
+        return "the runs too rarely crossed all the levels"
     if not objection and samples.rung_trips < _LEAST_RUNG_TRIPS:
         return "the runs too rarely crossed all the temperatures"
     return objection
