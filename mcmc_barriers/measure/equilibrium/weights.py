@@ -186,7 +186,9 @@ class FlatWeights:
         return np.asarray(previous + change + np.isinf(log_masses))
 
     def log_bias(self, beta: float) -> Array:
-        by_level = self._learnt(beta) if self._has_learnt else self._first_guess(beta)
+        # Samples say little of a temperature far above their own, and the first guess is good there.
+        is_covered = self._has_learnt and beta >= self.draws.betas[0]
+        by_level = self._learnt(beta) if is_covered else self._first_guess(beta)
         return np.where(self._allowed, by_level[self.levels.of_matches] + self._log_copies, -np.inf)
 
     def learn(self, ladders: Ladders, samples: Samples) -> None:
