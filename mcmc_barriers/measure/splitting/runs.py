@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chains.pool import Pool
-from mcmc_barriers.measure.budget import INSTANCE_WORK
+from mcmc_barriers.measure.budget import INSTANCE_WORK, Allowance
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.splitting.bins import STAYED, Bins
 from mcmc_barriers.measure.splitting.effort import Effort, first_plan, learn_effort
@@ -49,7 +49,7 @@ class Question(NamedTuple):
     chain: Sampler
     starter: Starter
     bins: Bins
-    allowance: float
+    allowance: Allowance
     """The most work to spend on finding out how a well mixes."""
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from chains.pool import Pool
 from chains.runs import RESETS
+from mcmc_barriers.measure.budget import Allowance
+from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.measure.splitting.bins import Bins
 from mcmc_barriers.measure.starts import Starter
-from mcmc_barriers.measure.wells import uniform_states
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.levels import log_sum
 from mcmc_barriers.models.seeds import Purpose, derive_seed
@@ -87,7 +88,14 @@ def _by_band(instance: Instance, starter: Starter, bins: Bins, sizes: Array, see
 
 
 def draw_starts(
-    instance: Instance, starter: Starter, bins: Bins, sizes: Array, draws: int, seed: int, pool: Pool, allowance: float
+    instance: Instance,
+    starter: Starter,
+    bins: Bins,
+    sizes: Array,
+    draws: int,
+    seed: int,
+    pool: Pool,
+    allowance: Allowance,
 ) -> Starts:
     """`sizes` is the number wanted in each band of a uniform start, and `draws` the number from a Gibbs start.
 
@@ -99,7 +107,10 @@ def draw_starts(
     # Every replica gets every given state.
     count = REPLICAS * (math.ceil(draws / REPLICAS) if fixed is None else len(fixed))
     started = starter.draw(instance, count, seed, pool, allowance)
-    replicas = np.arange(count) % REPLICAS
+    # Starts from one run of the sampler are not independent, so they all go to one replica.
+    replicas = started.units % REPLICAS
     log_weights = -np.log(np.bincount(replicas))[replicas]
-    problem = started.equilibration.problem if started.equilibration else ""
+    problem = started.problem
+    if not problem and replicas.max() + 1 < REPLICAS:
+        problem = f"the budget pays for fewer than {REPLICAS} independent runs in the well"
     return Starts(Walkers.start(started.states, log_weights, replicas), started.work, problem)
