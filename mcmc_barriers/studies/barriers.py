@@ -9,6 +9,7 @@ from chains.pool import Pool
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.exact.solver import exact, solving_work
 from mcmc_barriers.measure.exact.transitions import NotCertified
+from mcmc_barriers.measure.pair_flows import sample_pair_flows
 from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, Limits, least_profile_work, new_profiler
 from mcmc_barriers.measure.starts import Well
 from mcmc_barriers.measure.subjects import Ensemble
@@ -20,6 +21,9 @@ from mcmc_barriers.theory.predictions import Predictions
 _ACCURACY_ALONE, _ACCURACY_EACH = 0.05, 0.08
 """A bound gives up three standard errors, so these cost it about a sixth of its median."""
 _FIRST_SHARE = 1 / 4
+_STATES_BYTES = 2**25
+_STATES_SHARE, _FLOW_SHARE = 1 / 3, 1 / 4
+"""For flows that a profile lacks: about what sample states add to its work, and the most of its limit for trials."""
 
 
 def _solve(instance: Instance, theory: Predictions) -> Profile:
@@ -33,11 +37,21 @@ def _solve(instance: Instance, theory: Predictions) -> Profile:
 def _sample(instance: Instance, theory: Predictions, limits: Limits, seed: int, pool: Pool) -> Profile:
     """Only the levels that the bounds need are sampled. Those past the target can be far harder."""
     seed = derive_seed(seed, Purpose.PROFILE)
-    found = new_profiler(instance, theory.chain.local, limits, seed, pool, levels_needed(theory)).measure()
+    chain = theory.chain.local
+    profiler = new_profiler(instance, chain, limits, seed, pool, levels_needed(theory))
+    found = profiler.measure()
     log_probs = np.vstack([found["log_probs"], found["replicates"]])
-    # Flows are sampled only for moves that climb one level, where a cut is a pair.
-    log_flows = np.vstack([found["log_flows"], found["flow_replicates"]])
-    return Profile(log_probs, log_flows[..., None], found["work"], doubt=found["reason"])
+    if found["reason"] or chain.tries_single_levels(instance.model):
+        # The profile has the flows of moves that climb one level, where a cut is a pair.
+        log_flows = np.vstack([found["log_flows"], found["flow_replicates"]])
+        return Profile(log_probs, log_flows[..., None], found["work"], doubt=found["reason"])
+    # The coldest rung's weights depend only on the level, so within one its states are Gibbs states.
+    states = profiler.states(_STATES_BYTES).states[:, -1]
+    allowance = _FLOW_SHARE * limits.work
+    flows = sample_pair_flows(
+        instance, chain, states, 0.0, log_probs, allowance, derive_seed(seed, Purpose.PROBE), pool
+    )
+    return Profile(log_probs, flows.log_flows, (1 + _STATES_SHARE) * found["work"] + flows.work)
 
 
 def measure_barriers(ensemble: Ensemble, theory: Predictions, budget: float, pool: Pool) -> Barriers | str:

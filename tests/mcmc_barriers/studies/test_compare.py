@@ -8,7 +8,11 @@ import pytest
 from scipy import stats
 
 import mcmc_barriers as mb
+from chains.pool import Pool
 from mcmc_barriers.cli.commands import cli
+from mcmc_barriers.measure.equilibrium import listing
+from mcmc_barriers.measure.subjects import Ensemble
+from mcmc_barriers.studies import barriers as profiling
 from mcmc_barriers.studies.barriers_result import Profile, summarise
 from mcmc_barriers.studies.verdicts import judge, judge_barriers
 from tests import oracle
@@ -256,3 +260,25 @@ def test_a_chance_from_splitting_is_told_and_drawn(seed):
     assert "Pr(τ ≤ 20) by splitting" in str(report)
     assert report.plot().axes[2].get_ylim()[0] < found.cdf_curve().value.min()
     plt.close()
+
+
+@pytest.mark.parametrize(
+    ("model", "chain"),
+    [
+        (mb.SparsePCA(16, 4, 2.0), mb.Metropolis(1.5, 2)),
+        pytest.param(mb.SparsePCA(12, 4, 2.0, signed=True), mb.Metropolis(1.5), marks=pytest.mark.slow),
+        pytest.param(mb.SparsePCA(16, 4, 2.0), mb.HeatBath(1.5), marks=pytest.mark.slow),
+        pytest.param(mb.RademacherTensor(12, 2.0, 2), mb.Glauber(1.5, 2), marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("listed", [True, False])
+def test_the_sampled_flux_bound_is_the_exact_one_for_any_move(model, chain, listed, seed, monkeypatch):
+    instance, theory = model.draw(0), mb.bounds(model, chain, target=1, well=0.3)
+    solved = mb.exact(instance, chain)
+    exact = summarise(theory, [Profile(solved.log_probs[None], solved.log_pair_flows[None], 0.0)]).flux
+    monkeypatch.setattr(profiling, "solving_work", lambda *_: math.inf)
+    monkeypatch.setattr(listing, "DRAWING_PASSES", listing.DRAWING_PASSES if listed else math.inf)
+    flux = profiling.measure_barriers(Ensemble(instance, None, 0, seed), theory, 4e9, Pool()).flux
+    assert flux.stderr[0] < 0.1
+    assert flux.log_rates[0] == pytest.approx(exact.log_rates[0], abs=5 * flux.stderr[0])
