@@ -69,7 +69,7 @@ def compare(**options: Any) -> None:
     problem, output = take_problem(options), Output(options)
     if (overlap := options.pop("start_overlap")) is not None:
         options["start"] = build_start(options["start"], options["well"], overlap, shared.spell)
-    output.emit(mb.compare(*problem, **options))
+    output.emit(output.measure(mb.compare, *problem, **options))
 
 
 @cli.command(epilog=shared.MODEL_HELP)
@@ -92,7 +92,7 @@ def sample(summary: bool, **options: Any) -> None:
       mcmc-barriers sample sparse-pca --n 200 --k 8 --snr 12 --beta 3 --steps 1e6 --instance-seed 1
     """
     problem, start, output = take_problem(options), take_start(options), Output(options)
-    trace = mb.sample(*problem, start=start, **options)
+    trace = output.measure(mb.sample, *problem, start=start, **options)
     output.emit(trace, {"summary": trace.summary} if summary else {})
 
 
@@ -112,7 +112,9 @@ def hit(resume: str | None, **options: Any) -> None:
       mcmc-barriers hit rademacher-tensor --n 40 --snr 10 --beta 2 --target 0.5 --instances 100
     """
     problem, start, output = take_problem(options), take_start(options), Output(options)
-    output.emit(mb.hitting_times(*problem, start=start, resume=mb.load(resume) if resume else None, **options))
+    output.emit(
+        output.measure(mb.hitting_times, *problem, start=start, resume=mb.load(resume) if resume else None, **options)
+    )
 
 
 @cli.command(epilog=shared.MODEL_HELP)
@@ -182,7 +184,7 @@ def profile(**options: Any) -> None:
       mcmc-barriers profile sparse-pca --n 1000 --k 16 --snr 18 --beta 5 --instance-seed 0 --out profile
     """
     problem, output = take_problem(options), Output(options)
-    output.emit(mb.free_energy(*problem, **options))
+    output.emit(output.measure(mb.free_energy, *problem, **options))
 
 
 @cli.command(epilog=shared.MODEL_HELP)
@@ -202,7 +204,7 @@ def rare(**options: Any) -> None:
       mcmc-barriers rare sparse-pca --n 5000 --k 20 --snr 30 --beta 3 --target 0.5 --instance-seed 0
     """
     problem, start, output = take_problem(options), take_start(options), Output(options)
-    output.emit(mb.rare_hitting_time(*problem, start=start, **options))
+    output.emit(output.measure(mb.rare_hitting_time, *problem, start=start, **options))
 
 
 for command in probability, scan, criteria, search, posterior, mmse, sweep, status:

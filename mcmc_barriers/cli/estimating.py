@@ -72,4 +72,4 @@ def mmse(**options: Any) -> None:
       mcmc-barriers mmse sparse-regression --n 60 --k 3 --samples 6 --sigma 0.5
     """
     model, output = shared.take_subject(options), Output(options)
-    output.emit(mb.mmse(model, **options))
+    output.emit(output.measure(mb.mmse, model, **options))

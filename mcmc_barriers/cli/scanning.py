@@ -35,9 +35,11 @@ def scan(also_n: list[float] | None, **options: Any) -> None:
     if (options["betas"] is None) == (options["bayes"] is None):
         raise ValueError("give exactly one of --betas and --bayes")
     if also_n is None:
-        output.emit(mb.scan(subject, start=start, **options))
+        output.emit(output.measure(mb.scan, subject, start=start, **options))
         return
     betas, bayes = options.pop("betas"), options.pop("bayes")
     if len(betas or bayes) != 1 or not isinstance(subject, mb.Model):
         raise ValueError("--also-n needs one temperature, and a model to draw from")
-    output.emit(mb.scan_sizes(models, beta=betas and betas[0], bayes=bayes and bayes[0], start=start, **options))
+    output.emit(
+        output.measure(mb.scan_sizes, models, beta=betas and betas[0], bayes=bayes and bayes[0], start=start, **options)
+    )

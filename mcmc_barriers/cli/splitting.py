@@ -28,4 +28,4 @@ def probability(**options: Any) -> None:
       mcmc-barriers probability sparse-pca --n 300 --k 10 --snr 6 --beta 6 --target 0.5 --steps 1000
     """
     problem, start, output = shared.take_problem(options), shared.take_start(options), Output(options)
-    output.emit(mb.hitting_probability(*problem, start=start, **options))
+    output.emit(output.measure(mb.hitting_probability, *problem, start=start, **options))

@@ -15,6 +15,7 @@ from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.passages import WATCH_STEPS, Passage, Passages
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.replicas import exchanges, tuned
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.start_plan import FIRST_INSTANCES, StartPlan
 from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble, Subject
@@ -24,7 +25,7 @@ from mcmc_barriers.models.dynamics import Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.schedules import Tempering
 from mcmc_barriers.models.seeds import Purpose, derive_seed
-from mcmc_barriers.results.records import Array
+from mcmc_barriers.results.records import Array, PathName
 from mcmc_barriers.version import __version__
 
 CHAINS_ON_ONE_INSTANCE, CHAINS_ON_EACH_INSTANCE = 256, 4
@@ -74,10 +75,10 @@ def _require_same(
         raise ValueError(f"resume is a result for another {differences[0]}")
 
 
-def _paths(passages: Passages, subject: Subject, steps: list[Array], hit: list[Array]) -> dict[str, Any]:
+def _paths(passages: Passages, subject: Subject, steps: Array, hit: Array) -> dict[str, Any]:
     """The overlaps of the watched runs, or of their coldest replicas."""
     replicas, levels = passages.replicas, subject.model.levels
-    logs = [one.log.matches[replicas - 1 :: replicas] for one in passages.instances]
+    logs = [matches[replicas - 1 :: replicas] for matches in passages.watched]
     watched = np.concatenate(logs)[:, passages.horizon // replicas >= WATCH_STEPS]
     watched = watched[:, : max(1, int((watched >= 0).sum(axis=1).max()))]
     return {
@@ -85,11 +86,12 @@ def _paths(passages: Passages, subject: Subject, steps: list[Array], hit: list[A
         "path_overlaps": np.where(
             (watched >= 0) & subject.has_signal, levels.overlaps[levels.of_matches[watched]], math.nan
         ),
-        "path_ends": np.concatenate([ends[: len(log)] for ends, log in zip(steps, logs, strict=True)]),
-        "path_hit": np.concatenate([ones[: len(log)] for ones, log in zip(hit, logs, strict=True)]),
+        "path_ends": np.concatenate([steps[index, : len(log)] for index, log in enumerate(logs)]),
+        "path_hit": np.concatenate([hit[index, : len(log)] for index, log in enumerate(logs)]),
     }
 
 
+@resumable
 def hitting_times(
     instance: Instance | Model,
     chain: Sampler,
@@ -105,6 +107,7 @@ def hitting_times(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> HittingTimes:
     """Run chains until overlap ≥ target, or H ≤ target_energy, checking at every step.
 
@@ -128,6 +131,8 @@ def hitting_times(
     seed, workers, progress
         The seed fixes the result, whatever the number of threads. All cores are used by default,
         and progress shows in terminals and notebooks.
+    checkpoint
+        A file that keeps what is finished, so that the same call goes on from there after an interruption.
     """
     least, tuning_steps = 1, 0
     if resume is not None:
@@ -164,28 +169,28 @@ def hitting_times(
             plan.extend_to(ensemble)
         passages = Passages(ensemble, passage, chains, budget, pool, plan)
         if resume and resume.checkpoint:
-            passages.restore(resume.checkpoint)
+            passages.restore(resume.checkpoint, resume.max_steps)
         if horizon:
             passages.run_to(horizon)
         else:
             passages.spend_budget()
 
-        each = passages.instances
         # Where one run used up its work early, the others are cut back to its step.
-        hit = [one.hit & (one.steps <= passages.horizon) for one in each]
-        steps = [np.where(ones, one.steps, passages.horizon) for ones, one in zip(hit, each, strict=True)]
+        hit = passages.hit & (passages.steps <= passages.horizon)
+        steps = np.where(hit, passages.steps, passages.horizon)
         # Under tempering, a trap holds only if it holds the hottest replica.
         lasting_beta = chain.betas[0] if isinstance(chain, Tempering) and chain.betas else chain.local.beta
         frozen = bool(np.all(hit)) and is_frozen(first, lasting_beta)
         trap, trap_work = "", 0.0
-        if np.all(hit) and not frozen:
-            trap, trap_work = hidden_trap(first, passage, np.array(steps), budget, seed, pool)
+        if np.all(hit) and not frozen and not ensemble.subject.planned:
+            trap, trap_work = hidden_trap(first, passage, steps, budget, seed, pool)
 
+    saved = passages.checkpoint()
     return HittingTimes(
         subject=ensemble.subject,
         chain=chain,
         seed=seed,
-        start=resume.start if resume else passage.starter.record([one.equilibration for one in each]),
+        start=resume.start if resume else passage.starter.record(passages.equilibrations),
         target=None if target is None else float(target),
         target_energy=passage.energy,
         max_steps=passages.horizon,
@@ -194,11 +199,11 @@ def hitting_times(
         step_cost=passages.step_cost(),
         frozen=frozen,
         trap=trap,
-        exchanges=exchanges([one.runs for one in each], passages.replicas, tuning_steps + just_tuned),
-        best=best_of(first, each[0].runs.best_states) if ensemble.subject.data_digest else None,
-        checkpoint=None if np.all(hit) else passages.checkpoint(),
+        exchanges=exchanges(saved.ladder, passages.replicas, tuning_steps + just_tuned),
+        best=best_of(first, saved.best_states[0]) if ensemble.subject.data_digest else None,
+        checkpoint=None if np.all(hit) else saved,
         steps=ensemble.stack(steps),
-        censored=ensemble.stack(~ones for ones in hit),
-        acceptance=ensemble.stack(one.acceptance for one in each),
+        censored=ensemble.stack(~hit),
+        acceptance=ensemble.stack(passages.acceptance),
         **_paths(passages, ensemble.subject, steps, hit),
     )

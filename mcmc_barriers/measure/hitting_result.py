@@ -85,7 +85,10 @@ class HittingTimes(Result):
 
     def mean(self) -> Estimate:
         """E τ. With any run censored, in frozen noise, or beside a possible trap, there is only a lower limit."""
-        return self._labelled(self._law.mean(self.subject.averaged, self.frozen or bool(self.trap)))
+        mean = self._law.mean(self.subject.averaged, self.frozen or bool(self.trap))
+        if self.subject.planned and math.isfinite(mean.high):
+            mean = replace(mean, high=math.inf, note="no upper limit: the instance under way may be far slower")
+        return self._labelled(mean)
 
     def cdf_curve(self) -> Curve:
         """Pr(τ ≤ t) at every step where it changes, with a band that holds at all t at once."""

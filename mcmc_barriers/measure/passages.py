@@ -1,7 +1,8 @@
 """Running chains to a target on every instance, up to one horizon that the budget decides."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from chains.engine import Engine
 from chains.pool import Pool
 from chains.randomness import Key, derive_key
-from chains.runs import Log, Runs
+from chains.runs import ACCEPTED, Log, Runs
 from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.measure.budget import INSTANCE_WORK
-from mcmc_barriers.measure.checkpoints import Checkpoint
+from mcmc_barriers.measure.checkpoints import STAGE_WORK, Checkpoint, next_pause
 from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.journal import current
 from mcmc_barriers.measure.start_plan import StartPlan
 from mcmc_barriers.measure.starts import Starter
 from mcmc_barriers.measure.subjects import Ensemble
@@ -30,6 +32,8 @@ WATCH_STEPS = np.unique(np.append(0, np.geomspace(1, MOST_STEPS, 3000)).astype(n
 
 _WORTHWHILE_EXTENSION = 1.1
 _LARGEST_SHARES = 4
+_STAGE_OVER_SETUP = 20
+"""Each stage draws an instance again, so it lasts at least this many times as long as that takes."""
 _NEIGHBOURHOODS = 4
 """Where the price of a step is a guess, a run is never censored before it could try each neighbour this often."""
 
@@ -52,35 +56,18 @@ class Passage(NamedTuple):
         return np.where(instance.model.levels.of_matches >= self.first_level, -np.inf, np.inf)
 
 
-@dataclass
-class Progress:
-    """The runs on one instance. A run is one chain, or a ladder of replicas whose steps all count."""
+class _Visited(NamedTuple):
+    """The runs on one instance after a visit to it."""
 
     runs: Runs
-    log: Log
-    replicas: int
+    watched: Array
     start_work: float
-    equilibration: Equilibration | None = None
-    visits: int = 0
-
-    def by_run(self, values: Array) -> Array:
-        return values.reshape(-1, self.replicas)
-
-    @property
-    def hit(self) -> Array:
-        return np.asarray(self.by_run(self.runs.stopped).any(axis=1))
-
-    @property
-    def steps(self) -> Array:
-        return np.asarray(self.by_run(self.runs.clock).min(axis=1) * self.replicas)
-
-    @property
-    def acceptance(self) -> Array:
-        accepted, tried = (self.by_run(counts).sum(axis=1) for counts in (self.runs.accepted, self.runs.clock))
-        return np.asarray(accepted / np.where(tried, tried, math.nan))
+    equilibration: Equilibration | None
 
 
 class Passages:
+    """The runs on all instances, in arrays by (instance, run). A run is a chain, or a ladder whose steps all count."""
+
     def __init__(
         self,
         ensemble: Ensemble,
@@ -93,22 +80,56 @@ class Passages:
         """`plan` is for starts of which the first are already drawn."""
         self._ensemble, self._passage, self._chains, self._budget, self._pool = ensemble, passage, chains, budget, pool
         self._engine = passage.engine(ensemble.instance(0))
-        self._by_index: dict[int, Progress] = {}
         self._plan = plan or StartPlan(passage.starter, ensemble, chains, budget, pool)
         self.horizon, self._work_limit, self.replicas = 0, math.inf, self._engine.replicas
         count, size = len(ensemble) * chains * self.replicas, ensemble.model.squared_norm
         require_memory(count * (300 + 20 * size), f"{count:,} runs")
+        self._saved = self._room()
+        self._run_work, self._visits = np.zeros(len(ensemble)), np.zeros(len(ensemble), np.int64)
+        self._begun = self._interrupted = False
+        self.equilibrations: list[Equilibration | None] = [None] * len(ensemble)
+        self.watched = [self._log(index).matches for index in range(min(WATCHED_RUNS, len(ensemble)))]
+        """The matches at `WATCH_STEPS` of the first few chains on each of the first few instances."""
+
+    def _room(self) -> Checkpoint:
+        space = self._engine.landscape.space
+        states = np.zeros((self._chains, space.slots), np.int8 if space.spins else np.int32)
+        return Checkpoint.like(self._started(0, states), len(self._ensemble))
+
+    def _by_run(self, values: Array) -> Array:
+        return values.reshape(len(values), self._chains, self.replicas)
 
     @property
-    def instances(self) -> list[Progress]:
-        return [self._by_index[index] for index in sorted(self._by_index)]
+    def hit(self) -> Array:
+        return np.asarray(self._by_run(self._saved.stopped).any(axis=2))
+
+    @property
+    def steps(self) -> Array:
+        return np.asarray(self._by_run(self._saved.clock).min(axis=2) * self.replicas)
+
+    @property
+    def acceptance(self) -> Array:
+        accepted = self._by_run(self._saved.counts[..., ACCEPTED]).sum(axis=2)
+        tried = self._by_run(self._saved.clock).sum(axis=2)
+        return np.asarray(accepted / np.where(tried, tried, math.nan))
 
     @property
     def work(self) -> float:
         visit = (INSTANCE_WORK + self._engine.setup_work) * self._ensemble.subject.averaged
-        return sum(
-            one.start_work + self._engine.work_of(one.runs.counts) + one.visits * visit for one in self.instances
-        )
+        return float(sum((self._saved.start_work + self._run_work + self._visits * visit).tolist()))
+
+    def checkpoint(self) -> Checkpoint:
+        return replace(self._saved, watched=np.concatenate(self.watched))
+
+    def restore(self, checkpoint: Checkpoint, horizon: int) -> None:
+        ends = np.cumsum([len(matches) for matches in self.watched])
+        watched = np.split(checkpoint.watched, ends[:-1])
+        for index, start_work in enumerate(checkpoint.start_work.tolist()):
+            matches = watched[min(index, len(watched) - 1)]
+            self._keep(index, _Visited(checkpoint.runs(index, self._key(index)), matches, start_work, None))
+        # The work is counted as if it had all been one run.
+        self._visits += self.hit.all(axis=1)
+        self.horizon, self._begun = horizon, True
 
     def _key(self, index: int) -> Key:
         return derive_key(self._ensemble.seed(index), Purpose.STEPS)
@@ -117,47 +138,71 @@ class Passages:
         watched = min(self._chains, len(range(index, WATCHED_RUNS, len(self._ensemble))))
         return Log.empty(self._engine.landscape.space, WATCH_STEPS, watched * self.replicas)
 
-    def _begin(self, index: int, instance: Instance) -> Progress:
-        started = self._plan.draw(index, instance)
-        states, observed = np.repeat(started.states, self.replicas, axis=0), self._ensemble.subject.data_digest
-        runs = Runs.start(self._key(index), states, keep_best=observed is not None)
-        return Progress(runs, self._log(index), self.replicas, started.work, started.equilibration)
+    def _started(self, index: int, states: Array) -> Runs:
+        observed = self._ensemble.subject.data_digest is not None
+        return Runs.start(self._key(index), np.repeat(states, self.replicas, axis=0), keep_best=observed)
 
-    def checkpoint(self) -> Checkpoint:
-        each = self.instances
-        return Checkpoint.of(
-            [one.runs for one in each], [one.start_work for one in each], [one.log.matches for one in each]
-        )
-
-    def restore(self, checkpoint: Checkpoint) -> None:
-        watched = checkpoint.watched
-        for index, start_work in enumerate(checkpoint.start_work.tolist()):
-            runs, log = checkpoint.runs(index, self._key(index)), self._log(index)
-            log.matches[:], watched = np.split(watched, [len(log.matches)])
-            one = self._by_index[index] = Progress(runs, log, self.replicas, start_work)
-            # The work is counted as if it had all been one run.
-            one.visits = int(one.hit.all())
-
-    def _extend(self, index: int) -> None:
-        instance = self._ensemble.instance(index)
+    def _visit(self, index: int, horizon: int) -> _Visited:
+        instance, log = self._ensemble.instance(index), self._log(index)
+        if self._begun:
+            runs = self._saved.runs(index, self._key(index))
+            start_work, equilibration = float(self._saved.start_work[index]), self.equilibrations[index]
+        else:
+            started = self._plan.draw(index, instance)
+            runs, start_work, equilibration = self._started(index, started.states), started.work, started.equilibration
+        if index < len(self.watched):
+            log.matches[:] = self.watched[index]
         engine = self._passage.engine(instance)
-        if index not in self._by_index:
-            self._by_index[index] = self._begin(index, instance)
-        one, goal = self._by_index[index], self._passage.goal(instance, engine)
-        engine.advance(
-            one.runs, self.horizon // self.replicas, self._pool, log=one.log, goal=goal, work_limit=self._work_limit
+        goal = self._passage.goal(instance, engine)
+        engine.advance(runs, horizon // self.replicas, self._pool, log=log, goal=goal, work_limit=self._work_limit)
+        return _Visited(runs, log.matches, start_work, equilibration)
+
+    def _keep(self, index: int, visited: _Visited) -> None:
+        self._saved.put(index, visited.runs, visited.start_work)
+        self._run_work[index] = self._engine.work_of(visited.runs.counts)
+        self.equilibrations[index] = visited.equilibration
+        if index < len(self.watched):
+            self.watched[index] = visited.watched
+
+    def _unfinished(self) -> Sequence[int]:
+        return np.flatnonzero(~self.hit.all(axis=1)).tolist()
+
+    def _stage(self, horizon: int) -> None:
+        """Take every run to this step. A partial result is of the last stage that was completed."""
+        ensemble, indices = self._ensemble, self._unfinished()
+        count = ensemble.each(
+            lambda index: self._visit(index, horizon), self._keep, self._pool, self._engine.most_bytes, indices
         )
-        one.visits += 1
+        self._interrupted = count < len(indices)
+        if self._interrupted and self._begun:
+            return
+        if self._interrupted:
+            ensemble.keep_first(count)
+            self._saved, self._run_work = self._saved.first(count), self._run_work[:count]
+            self._visits = self._visits[:count]
+            del self.equilibrations[count:], self.watched[count:]
+        self.horizon, self._begun = horizon, True
+
+    def _pause(self, horizon: int) -> int:
+        """Under a checkpoint, long runs pause on their way to the horizon. That changes none of their steps."""
+        unfinished = self._unfinished()
+        if current() is None or not unfinished or math.isfinite(self._work_limit):
+            return horizon
+        work = max(STAGE_WORK, _STAGE_OVER_SETUP * self._engine.setup_work)
+        if self._begun:
+            return next_pause(self.horizon, self._run_work[unfinished].max() / self.horizon, work, horizon)
+        return min(horizon, self.replicas + int(work / self._engine.work(self._chains, self._chains)))
 
     def run_to(self, horizon: int) -> None:
-        self.horizon, begun = horizon, self._by_index
-        if not begun:
+        if not self._begun:
             self._plan.learn()
-        unfinished = [at for at in range(len(self._ensemble)) if at not in begun or not begun[at].hit.all()]
-        self._ensemble.map(self._extend, self._pool, self._engine.most_bytes, unfinished)
+        self._visits[self._unfinished()] += 1
+        self._stage(self._pause(horizon))
+        while self.horizon < horizon and not self._interrupted:
+            self._stage(self._pause(horizon))
 
     def _unfinished_counts(self) -> Array:
-        return np.concatenate([one.runs.counts[np.repeat(~one.hit, self.replicas)] for one in self.instances])
+        return np.asarray(self._saved.counts[np.repeat(~self.hit, self.replicas, axis=1)])
 
     def step_cost(self) -> float:
         """The work of one more step of every run that has not hit, at its pace so far."""
@@ -169,7 +214,7 @@ class Passages:
         landscape = self._engine.landscape
         least = _NEIGHBOURHOODS * landscape.space.neighbours if landscape.guessed_price else 1
         self.run_to(self.replicas * max(least, int(self._budget / 4 / self._engine.work(runs, runs))))
-        while len(counts := self._unfinished_counts()):
+        while not self._interrupted and len(counts := self._unfinished_counts()):
             left = self._budget - self.work
             horizon = min(MOST_STEPS, self.horizon + int(left / self.step_cost())) // self.replicas * self.replicas
             if horizon < _WORTHWHILE_EXTENSION * self.horizon:
@@ -178,6 +223,6 @@ class Passages:
             spent = self._engine.work(*counts.max(axis=0))
             self._work_limit = spent * horizon / self.horizon + _LARGEST_SHARES * left / len(counts)
             self.run_to(horizon)
-            self.horizon = min(int(each.steps[~each.hit].min(initial=horizon)) for each in self.instances)
+            self.horizon = int(self.steps[~self.hit].min(initial=self.horizon))
             if self.horizon < horizon:
                 break

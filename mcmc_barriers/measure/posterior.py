@@ -18,6 +18,7 @@ from mcmc_barriers.measure.mean_state import exact_mean, sampled_mean
 from mcmc_barriers.measure.profiles.flat_histogram import Limits, require_profile
 from mcmc_barriers.measure.profiles.free_energy import measure_profile
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.searching import search
 from mcmc_barriers.measure.subjects import Ensemble, Subject, first_doubt
 from mcmc_barriers.models.base import Model, require_model
@@ -25,7 +26,7 @@ from mcmc_barriers.models.dynamics import Chain, Glauber
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
-from mcmc_barriers.results.records import Array, Result, array
+from mcmc_barriers.results.records import Array, PathName, Result, array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -160,6 +161,7 @@ def posterior_mean(
     )  # fmt: skip
 
 
+@resumable
 def mmse(
     model: Model,
     *,
@@ -168,10 +170,13 @@ def mmse(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> MMSE:
     """The least mean squared error, from the exact or sampled profiles of 64 instances at the Bayes beta.
 
     Averaged over instances, |x* - E[x | data]|² equals |x*|² less the posterior's mean level.
+
+    A `checkpoint` file keeps what is finished, so that the same call goes on from there after an interruption.
     """
     seed, budget, chain = arguments.seed_or_fresh(seed), require_budget(budget), _bayes_chain(require_model(model))
     ensemble = Ensemble(model, instances, DEFAULT_INSTANCES, seed)

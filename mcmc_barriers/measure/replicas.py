@@ -1,6 +1,5 @@
 """Tuning the ladder of a `Tempering` chain, and the record of how well its replicas mixed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from chains.randomness import derive_key
 from chains.runs import ROUND_TRIPS, Runs
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.equilibrium.temperatures import exchange_rates, respaced
+from mcmc_barriers.measure.journal import kept
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler
@@ -46,10 +46,11 @@ class Exchanges(Record):
         return "The replicas made hardly any round trips, so the coldest one may not be in equilibrium." * bool(few)
 
 
-def exchanges(runs: Sequence[Runs], replicas: int, tuning_steps: int) -> Exchanges | None:
+def exchanges(ladders: Array, replicas: int, tuning_steps: int) -> Exchanges | None:
+    """From `Runs.ladder`, of one instance or of many."""
     if replicas == 1:
         return None
-    ladders = np.concatenate([one.ladder.reshape(-1, replicas, one.ladder.shape[1]) for one in runs])
+    ladders = ladders.reshape(-1, replicas, ladders.shape[-1])
     return Exchanges(tuning_steps, exchange_rates(ladders), ladders[:, 0, ROUND_TRIPS].copy())
 
 
@@ -57,6 +58,10 @@ def tuned(instance: Instance, sampler: Sampler, seed: int, pool: Pool) -> tuple[
     """The sampler with its ladder filled in, and the steps that took. Pilots do not use the planted state."""
     if not isinstance(sampler, Tempering) or sampler.betas:
         return sampler, 0
+    return kept(lambda: _tune(instance, sampler, seed, pool))
+
+
+def _tune(instance: Instance, sampler: Tempering, seed: int, pool: Pool) -> tuple[Sampler, int]:
     space, seed, steps = instance.landscape.space, derive_seed(seed, Purpose.TUNING), 0
     betas = np.linspace(0, sampler.beta, _FIRST_REPLICAS)
     states = uniform_states(space, instance.model.levels.log_by_matches, _PILOTS * len(betas), seed)

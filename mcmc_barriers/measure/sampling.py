@@ -16,6 +16,7 @@ from mcmc_barriers.measure.checkpoints import Checkpoint
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.replicas import exchanges, tuned
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.start_plan import StartPlan
 from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble
@@ -27,7 +28,7 @@ from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose
-from mcmc_barriers.results.records import Array
+from mcmc_barriers.results.records import Array, PathName
 
 DEFAULT_CHAINS, DEFAULT_INSTANCES = 4, 16
 FEWEST_DEFAULT_DRAWS, MOST_DEFAULT_DRAWS = 100, 1000
@@ -73,6 +74,7 @@ def _first_contradiction(trace: Trace, ensemble: Ensemble, pool: Pool) -> str:
     return ""
 
 
+@resumable
 def sample(
     instance: Instance | Model,
     chain: Sampler,
@@ -88,6 +90,7 @@ def sample(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> Trace:
     """Run chains for `steps` proposals each, and record their overlap and energy.
 
@@ -108,6 +111,8 @@ def sample(
     seed, workers, progress
         The seed fixes the result, whatever the number of threads. All cores are used by default,
         and progress shows in terminals and notebooks.
+    checkpoint
+        A file that keeps what is finished, so that the same call goes on from there after an interruption.
     """
     return sample_stage(
         instance, chain, steps=steps, chains=chains, instances=instances, thin=thin, draws=draws, spacing=spacing,
@@ -161,6 +166,7 @@ def sample_stage(
             plan.learn()
         starts, runs, matches, energies = zip(*ensemble.map(run, pool, example.most_bytes), strict=True)
 
+    subject = ensemble.subject
     columns = {"energy": ensemble.stack(energies)}
     if subject.has_signal:
         by_matches = model.levels.overlaps[model.levels.of_matches]
@@ -184,10 +190,12 @@ def sample_stage(
         accepted=ensemble.stack(one.accepted.reshape(count, -1).sum(axis=1) for one in runs),
         last_move=ensemble.stack(one.last_move.reshape(count, -1).max(axis=1) * replicas for one in runs),
         final_compact=ensemble.stack(one.states[replicas - 1 :: replicas] for one in runs),
-        exchanges=exchanges(runs, replicas, tuning_steps),
+        exchanges=exchanges(np.stack([one.ladder for one in runs]), replicas, tuning_steps),
         best=best_of(first, runs[0].best_states) if keep_best else None,
     )
     if trace.checkpoint or trace.warnings:
         return trace
+    if subject.planned:
+        return replace(trace, contradiction="The run was interrupted before its averages could be checked.")
     with working("checking", workers, False, lambda pool: 0) as pool:
         return replace(trace, contradiction=_first_contradiction(trace, ensemble, pool))

@@ -1,9 +1,12 @@
 """The starts on all of a measurement's instances, with the cost of their wells learnt from the first few."""
 
+import functools
+
 import numpy as np
 
 from chains.pool import Pool
 from mcmc_barriers.measure.budget import Allowance, well_allowance
+from mcmc_barriers.measure.journal import kept
 from mcmc_barriers.measure.starts import Started, Starter, WellOutOfReach
 from mcmc_barriers.measure.subjects import Ensemble
 from mcmc_barriers.measure.wells import rough_states
@@ -58,8 +61,7 @@ class StartPlan:
         ensemble = self._ensemble
         allowance = first_allowance = well_allowance(self._budget, len(ensemble))
         for index in range(min(FIRST_INSTANCES, len(ensemble))):
-            instance = ensemble.instance(index)
-            started = self._starter.draw(instance, self._chains, ensemble.seed(index), self._pool, allowance)
+            started = kept(functools.partial(self._draw_one_of_the_first, index, allowance))
             self._first.append(started)
             if started.problem:
                 if self._starter.only_if_drawn:
@@ -68,6 +70,10 @@ class StartPlan:
                 return
             left = max(self._budget - self.work, first_allowance.limit / 2)
             allowance = allowance._replace(limit=min(left, _SLOWER_THAN_THE_FIRST * first_allowance.limit))
+
+    def _draw_one_of_the_first(self, index: int, allowance: Allowance) -> Started:
+        instance, seed = self._ensemble.instance(index), self._ensemble.seed(index)
+        return self._starter.draw(instance, self._chains, seed, self._pool, allowance)
 
     def extend_to(self, ensemble: Ensemble) -> None:
         """Serve another number of instances, of which the first are the same."""

@@ -167,8 +167,8 @@ class Ensemble:
 
     def stack(self, arrays: Iterable[Array]) -> Array:
         """One array for each instance, with an axis for instances only where they were drawn."""
-        listed = list(arrays)
-        return np.stack(listed) if self.subject.averaged else listed[0]
+        stacked = arrays if isinstance(arrays, np.ndarray) else np.stack(list(arrays))
+        return stacked if self.subject.averaged else np.asarray(stacked[0])
 
 
 def first_doubt(reasons: Sequence[str]) -> str:

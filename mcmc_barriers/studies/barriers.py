@@ -9,6 +9,7 @@ from chains.pool import Pool
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.exact.solver import exact, solving_work
 from mcmc_barriers.measure.exact.transitions import NotCertified
+from mcmc_barriers.measure.journal import Unfinished, kept
 from mcmc_barriers.measure.pair_flows import sample_pair_flows
 from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS, Limits, least_profile_work, new_profiler
 from mcmc_barriers.measure.starts import Well
@@ -72,7 +73,10 @@ def measure_barriers(ensemble: Ensemble, theory: Predictions, budget: float, poo
 
     if not is_exact and least_profile_work(first, chain) > allowance:
         return "the budget is too small for a profile"
-    profiles = [profile(0)]
+    try:
+        profiles = [kept(lambda: profile(0))]
+    except Unfinished:
+        return "the run was interrupted before any profile"
     if profiles[0].doubt:
         return f"the budget gave no reliable profile: {profiles[0].doubt}"
     count = min(len(ensemble), MOST_PROFILES, int(budget / profiles[0].work))

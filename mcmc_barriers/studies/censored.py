@@ -7,6 +7,7 @@ import numpy as np
 from mcmc_barriers.arguments import MOST_FINITE_BETA
 from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.intervals import mean_estimate
+from mcmc_barriers.measure.journal import Unfinished
 from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.rare.result import RareHittingTime
@@ -38,10 +39,13 @@ def rare_mean(
     if np.ndim(np.asarray(start, object)) > 1 or measured.subject.model.levels.first_reaching(target) >= MOST_LEVELS:
         return None
     instances = min(most_instances, measured.subject.instances) if measured.subject.averaged else None
-    return rare_hitting_time(
-        subject, chain, target=target, start=start, instances=instances, budget=budget, seed=measured.seed,
-        workers=workers, progress=progress,
-    )  # fmt: skip
+    try:
+        return rare_hitting_time(
+            subject, chain, target=target, start=start, instances=instances, budget=budget, seed=measured.seed,
+            workers=workers, progress=progress,
+        )  # fmt: skip
+    except Unfinished:
+        return None  # A partial result goes without it.
 
 
 def typical_log_mean(rare: RareHittingTime | None) -> Estimate:

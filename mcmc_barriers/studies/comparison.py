@@ -10,11 +10,13 @@ from mcmc_barriers.measure.hitting import hitting_times
 from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.rare.rare_hitting import DEFAULT_INSTANCES
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, StartLike, Well
 from mcmc_barriers.measure.subjects import Ensemble, model_of
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler
 from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.results.records import PathName
 from mcmc_barriers.studies.barriers import measure_barriers
 from mcmc_barriers.studies.barriers_result import Barriers
 from mcmc_barriers.studies.censored import rare_mean
@@ -69,6 +71,7 @@ def _from_well(
     )
 
 
+@resumable
 def compare(
     model_or_instance: Model | Instance,
     chain: Sampler,
@@ -85,6 +88,7 @@ def compare(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> Comparison:
     """Measure the time to a target overlap, and judge against it each bound that covers the start.
 
@@ -105,6 +109,8 @@ def compare(
         censored, up to six tenths more go to a rare-event estimate of the mean.
     instances, chains, max_steps, seed, workers, progress
         As in `hitting_times`.
+    checkpoint
+        A file that keeps what is finished, so that the same call goes on from there after an interruption.
 
     Examples
     --------

@@ -11,6 +11,7 @@ from mcmc_barriers.measure.budget import DEFAULT_BUDGET, require_budget
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.hitting import DEFAULT_INSTANCES, hitting_times
 from mcmc_barriers.measure.rare.rare_hitting import DEFAULT_INSTANCES as RARE_INSTANCES
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.sampling import sample
 from mcmc_barriers.measure.starts import StartLike, Well
 from mcmc_barriers.measure.subjects import Ensemble, model_of
@@ -18,6 +19,7 @@ from mcmc_barriers.models.base import Model, require_model
 from mcmc_barriers.models.dynamics import Metropolis, Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.schedules import MOST_REPLICAS, Annealing, Tempering
+from mcmc_barriers.results.records import PathName
 from mcmc_barriers.studies.censored import rare_mean
 from mcmc_barriers.studies.comparison_start import bounds_for
 from mcmc_barriers.studies.size_scan import SizeScan
@@ -45,6 +47,7 @@ def _chain(rule: Rule, model: Model, beta: float | None, bayes: float | None) ->
     return chain
 
 
+@resumable
 def scan(
     model_or_instance: Model | Instance,
     *,
@@ -60,11 +63,14 @@ def scan(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> TemperatureScan:
     """Measure hitting times at each of `betas`, or of `bayes` times the Bayes beta, on the same instances.
 
     A model gets 100 instances by default. The budget, 1.2e11 by default, is shared equally among
     the temperatures. The other arguments are those of `hitting_times`.
+
+    A `checkpoint` file keeps what is finished, so that the same call goes on from there after an interruption.
     """
     model, seed = model_of(model_or_instance), arguments.seed_or_fresh(seed)
     if (betas is None) == (bayes is None):
@@ -115,6 +121,7 @@ def scan(
     return TemperatureScan(seed=seed, trace_steps=steps, points=tuple(points))
 
 
+@resumable
 def scan_sizes(
     models: Iterable[Model],
     *,
@@ -130,6 +137,7 @@ def scan_sizes(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> SizeScan:
     """Measure how the time grows over models, beside the bounds, and fit log τ against the annealed barrier.
 
@@ -144,6 +152,8 @@ def scan_sizes(
         tenths of its share more, for a rare-event estimate.
     target, start, instances, chains, max_steps, seed, workers, progress
         As in `hitting_times`.
+    checkpoint
+        A file that keeps what is finished, so that the same call goes on from there after an interruption.
 
     Examples
     --------

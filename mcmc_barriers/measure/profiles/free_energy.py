@@ -15,13 +15,14 @@ from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler, 
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.profiles.result import FreeEnergy
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.subjects import Ensemble, first_doubt, model_of
 from mcmc_barriers.measure.wells import draw_from_well
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain, Glauber, require_chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
-from mcmc_barriers.results.records import Array
+from mcmc_barriers.results.records import Array, PathName
 
 DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.04, 0.15
 DEFAULT_INSTANCES = 16
@@ -51,6 +52,7 @@ def _recentred(
     return recentred, replace(known_states(recentred, earlier.states), doubt=doubt)
 
 
+@resumable
 def free_energy(
     instance: Instance | Model,
     chain: Chain,
@@ -63,6 +65,7 @@ def free_energy(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> Any:
     """Measure log ν at every level: a `FreeEnergy` for an instance, a `QuenchedPotential` for a model.
 
@@ -78,6 +81,8 @@ def free_energy(
     instances, reference_beta
         For a model: how many instances to average, 16 by default, and the inverse temperature of a
         Gibbs state to count levels from in place of the planted one.
+    checkpoint
+        A file that keeps what is finished, so that the same call goes on from there after an interruption.
     """
     seed, chain = arguments.seed_or_fresh(seed), require_chain(chain, model_of(instance))
     chain.require_finite("for a profile")

@@ -18,12 +18,14 @@ from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.rare.crossing import cross
 from mcmc_barriers.measure.rare.result import RareHittingTime
 from mcmc_barriers.measure.rare.shooting import Shooter, Unreliable
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble, first_doubt, model_of
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain, require_chain
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import Purpose, derive_seed
+from mcmc_barriers.results.records import PathName
 
 DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.06, 0.2
 DEFAULT_INSTANCES = 8
@@ -60,9 +62,8 @@ def _simulate(
     chains = int(np.clip(2 / accuracy**2, 200, 10**5))
     passages = Passages(Ensemble(instance, None, 0, seed), passage, chains, budget, pool)
     passages.spend_budget()
-    (progress,) = passages.instances
-    steps, outcome = progress.runs.clock.astype(float), progress.equilibration
-    if not progress.runs.stopped.all() or (outcome and outcome.problem) or not steps.any():
+    steps, outcome = passages.steps[0].astype(float), passages.equilibrations[0]
+    if not passages.hit.all() or (outcome and outcome.problem) or not steps.any():
         return _One(passages.work)
     units = np.arange(chains) % (outcome.runs if outcome and outcome.runs else chains)
     means = np.bincount(units, steps) / np.bincount(units)
@@ -72,6 +73,7 @@ def _simulate(
     return _One(passages.work + shooter.work, math.log(steps.mean()), stderr)
 
 
+@resumable
 def rare_hitting_time(
     instance: Instance | Model,
     chain: Chain,
@@ -84,6 +86,7 @@ def rare_hitting_time(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> RareHittingTime:
     """Estimate E τ on the chain's own clock, also where it is far too long to simulate.
 
@@ -92,6 +95,8 @@ def rare_hitting_time(
     describes the bottleneck; both are tested, and `reliable` is false if either fails. `accuracy` is the
     standard error wanted in log E τ: 0.06, or 0.2 on each of a model's instances, of which there are 8
     by default.
+
+    A `checkpoint` file keeps what is finished, so that the same call goes on from there after an interruption.
     """
     seed, chain, budget = (
         arguments.seed_or_fresh(seed),

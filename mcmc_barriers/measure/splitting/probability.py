@@ -6,7 +6,9 @@ from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import require_budget, well_allowance
 from mcmc_barriers.measure.engines import engine_for
+from mcmc_barriers.measure.journal import kept
 from mcmc_barriers.measure.progress import working
+from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.splitting.bins import Bins
 from mcmc_barriers.measure.splitting.result import HittingProbability
 from mcmc_barriers.measure.splitting.runs import MOST_WALKER_BYTES, Outcome, Question, needed_work, run_like, run_pilots
@@ -17,6 +19,7 @@ from mcmc_barriers.models.dynamics import Sampler, require_sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.schedules import Tempering
 from mcmc_barriers.models.seeds import Purpose, derive_seed
+from mcmc_barriers.results.records import PathName
 
 DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.1, 0.2
 FEWEST_DEFAULT_INSTANCES, MOST_DEFAULT_INSTANCES = 9, 200
@@ -50,14 +53,12 @@ def _on_many(
 ) -> tuple[Ensemble, list[Outcome], float]:
     """The instances, their final runs, and the work of the pilots, which have instances of their own."""
     fewest = instances or FEWEST_DEFAULT_INSTANCES
-    pilot, spent = run_pilots(
-        lambda index: model.draw(derive_seed(seed, Purpose.PROBE, index)),
-        question,
-        _PILOT_SHARE_OVER_INSTANCES * budget,
-        budget / (fewest + 1),
-        seed,
-        pool,
-    )
+
+    def draw(index: int) -> Instance:
+        return model.draw(derive_seed(seed, Purpose.PROBE, index))
+
+    allowance = _PILOT_SHARE_OVER_INSTANCES * budget
+    pilot, spent = kept(lambda: run_pilots(draw, question, allowance, budget / (fewest + 1), seed, pool))
     if pilot.hits is None:
         return Ensemble(model, fewest, 0, seed), [pilot], 0.0
     left, needed = _AIMED_SHARE * (budget - spent), needed_work(pilot, question.bins.steps, accuracy)
@@ -74,6 +75,7 @@ def _on_many(
     return ensemble, ensemble.map(run, pool, bytes_each), spent
 
 
+@resumable
 def hitting_probability(
     instance: Instance | Model,
     chain: Sampler,
@@ -87,6 +89,7 @@ def hitting_probability(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    checkpoint: PathName | None = None,
 ) -> HittingProbability:
     """Estimate Pr(τ ≤ steps), also where it is far too small for direct runs to see.
 
@@ -113,6 +116,8 @@ def hitting_probability(
         How many to draw: by default as many as the budget pays for, from 9 to 200.
     seed, workers, progress
         The seed fixes the result, whatever the number of threads.
+    checkpoint
+        A file that keeps what is finished, so that the same call goes on from there after an interruption.
 
     Returns
     -------
@@ -141,7 +146,7 @@ def hitting_probability(
             count = None if instances is None else len(ensemble)
             ensemble, outcomes, pilot_work = _on_many(model, count, question, accuracy, budget, seed, pool)
         else:
-            outcomes, pilot_work = _on_one(example, question, accuracy, budget, seed, pool)
+            outcomes, pilot_work = kept(lambda: _on_one(example, question, accuracy, budget, seed, pool))
 
     problem = first_doubt([one.problem for one in outcomes])
     return HittingProbability(

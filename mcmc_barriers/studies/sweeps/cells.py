@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import scipy.linalg  # noqa: F401  Its own thread pool must be loaded before it can be limited.
 from threadpoolctl import threadpool_limits
 
+from mcmc_barriers.measure.checkpoints import STAGE_WORK, next_pause
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.journal import Journal, Paused, keeping
 from mcmc_barriers.measure.sampling import DEFAULT_CHAINS
@@ -17,14 +18,11 @@ from mcmc_barriers.studies.sweeps.grid import Point
 from mcmc_barriers.studies.sweeps.measurements import MEASUREMENTS
 from mcmc_barriers.version import __version__
 
-CHECKPOINT_WORK = 3e10
+CHECKPOINT_WORK = STAGE_WORK
 """About the most work that a killed trace or run of hitting times loses."""
 
 PAUSE_SECONDS = 60.0
 """How often any other cell hands back its journal."""
-
-_GROWTH = 64
-"""A frozen run is nearly free until it thaws, so its pace is trusted only so far."""
 
 
 def process_name() -> str:
@@ -64,10 +62,6 @@ def _first_pause(task: Task, instance: Any, limit: int) -> int:
     return min(limit, 1000 + int(task.stage_work / engine_for(instance, task.point.chain).work(chains, chains)))
 
 
-def _next_pause(task: Task, made: int, step_cost: float, limit: int) -> int:
-    return min(limit, made + 1 + int(min(task.stage_work / step_cost, _GROWTH * made))) if step_cost else limit
-
-
 def _stage(task: Task, instance: Any) -> dict[str, Any]:
     """The options that make a long run pause. Where it does changes none of its steps."""
     point = task.point
@@ -78,13 +72,13 @@ def _stage(task: Task, instance: Any) -> dict[str, Any]:
         if not usable:
             return {"pause": _first_pause(task, instance, steps)}
         work = engine_for(instance, earlier.chain).work_of(earlier.checkpoint.counts[0])
-        return {"resume": earlier, "pause": _next_pause(task, earlier.steps, work / earlier.steps, steps)}
+        return {"resume": earlier, "pause": next_pause(earlier.steps, work / earlier.steps, task.stage_work, steps)}
     if not point.max_steps:
         return {}
     if not usable or earlier.max_steps > point.max_steps:
         return {"max_steps": _first_pause(task, instance, point.max_steps)}
     step_cost = earlier.step_cost * earlier.censored.any()
-    return {"resume": earlier, "max_steps": _next_pause(task, earlier.max_steps, step_cost, point.max_steps)}
+    return {"resume": earlier, "max_steps": next_pause(earlier.max_steps, step_cost, task.stage_work, point.max_steps)}
 
 
 def _journal(task: Task, file: io.BytesIO) -> Journal | None:

@@ -1,22 +1,48 @@
 import io
 import os
 import pickle
+import random
 import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from contextlib import suppress
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import mcmc_barriers as mb
 from chains.pool import Pool
+from mcmc_barriers.measure import passages
 from mcmc_barriers.measure.journal import Journal, keeping
 from mcmc_barriers.measure.subjects import Ensemble
 from mcmc_barriers.results.archive import pack
 
 MODEL, CHAIN = mb.SparsePCA(30, 4, 5.0), mb.Metropolis(1.5)
 COMMON = {"seed": 3, "workers": 1}
+LARGER = mb.SparsePCA(60, 6, 4.0)
+
+
+def calling(function, *positional, **keywords):
+    return lambda **more: function(*positional, **keywords | COMMON | more)
+
+
 CALLS = {
-    "exact": lambda **more: mb.exact(mb.SparsePCA(12, 3, 4.0), CHAIN, **{"instances": 6} | COMMON | more),
+    "exact": calling(mb.exact, mb.SparsePCA(12, 3, 4.0), CHAIN, instances=6),
+    "hit": calling(mb.hitting_times, MODEL, CHAIN, target=1, instances=8, max_steps=10**9),
+    "hit on a budget": calling(mb.hitting_times, LARGER, CHAIN, target=1, instances=4, budget=1e8),
+    "hit by tempering": calling(mb.hitting_times, MODEL, mb.Tempering(CHAIN), target=1, instances=5, max_steps=500),
+    "sample": calling(mb.sample, MODEL, CHAIN, steps=2000, instances=5),
+    "profile": calling(mb.free_energy, MODEL, CHAIN, instances=4, accuracy=0.5),
+    "rare": calling(mb.rare_hitting_time, mb.SparsePCA(12, 3, 4.0), CHAIN, target=1, instances=4),
+    "mmse": calling(mb.mmse, mb.SparseRegression(12, 3, 5, 1.0), instances=5),
+    "compare": calling(mb.compare, mb.SparsePCA(14, 3, 4.0), CHAIN, target=1, instances=5, budget=1e9),
+    "chance": calling(mb.hitting_probability, MODEL, CHAIN, target=1, steps=100, instances=5, budget=1e9),
+    "scan": calling(mb.scan, MODEL, betas=[1, 2], target=1, instances=3, budget=1e8),
 }
 
 
@@ -61,7 +87,7 @@ def test_a_run_that_is_interrupted_again_and_again_repeats_nothing_and_ends_with
         except mb.Interrupted as stop:
             if stop.partial:
                 partials.append((str(stop.partial), str(mb.load(tmp_path / "run.partial.nc"))))
-    assert partials
+    assert partials or name == "scan"
     assert all(shown == saved and shown.startswith("PARTIAL") for shown, saved in partials)
     assert len(set(writes)) == len(writes)
     assert bits(result) == bits(CALLS[name]())
@@ -134,3 +160,107 @@ def test_a_full_disk_does_not_stop_the_run(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert bits(result) == expected == bits(CALLS["exact"](checkpoint=tmp_path / "run"))
+
+
+def test_partial_hitting_times_are_of_the_first_instances_and_do_not_bound_the_mean(writes, tmp_path):
+    call = calling(mb.hitting_times, MODEL, mb.Metropolis(0.2), target=0.5, max_steps=10**9)
+    partial, first = interrupt(call, writes, 50, instances=60, checkpoint=tmp_path / "run").partial, call(instances=50)
+    assert np.array_equal(partial.steps, first.steps)
+    assert partial.median() == first.median()
+    assert first.mean().high < partial.mean().high == np.inf
+
+
+@pytest.mark.parametrize(("subject", "instances"), [(LARGER, 4), (LARGER.draw(0), None)])
+@pytest.mark.parametrize("chain", [CHAIN, mb.Tempering(CHAIN)])
+def test_long_runs_are_kept_on_their_way(subject, instances, chain, writes, monkeypatch, tmp_path):
+    monkeypatch.setattr(passages, "STAGE_WORK", 1e6)
+    monkeypatch.setattr(passages, "_STAGE_OVER_SETUP", 0)
+    call = calling(mb.hitting_times, subject, chain, target=1, instances=instances, chains=4, max_steps=60_000)
+    partial = interrupt(call, writes, 6 if instances else 3, checkpoint=tmp_path / "run").partial
+    assert 0 < partial.max_steps < 60_000
+    assert np.array_equal(partial.steps, call(max_steps=partial.max_steps).steps)
+    assert bits(call(checkpoint=tmp_path / "run")) == bits(call())
+
+
+def test_a_comparison_in_a_sweep_goes_on_from_its_journal(writes, monkeypatch, tmp_path):
+    from mcmc_barriers.studies.sweeps import cells, folder
+
+    study = {
+        "measurement": "compare",
+        "instances": 4,
+        "model": {"name": "sparse-pca", "n": 14, "k": 3, "snr": 4},
+        "chain": {"beta": 1.5},
+        "options": {"target": 1, "budget": 1e9},
+    }
+    mb.sweep(study, tmp_path / "whole", workers=1)
+    pieces, write = len(writes), folder.write
+
+    def fail_later(path, content):
+        write(path, content)
+        if len(writes) == pieces + 6 and path.suffix == ".journal":
+            raise OSError("the job ended")
+
+    monkeypatch.setattr(cells, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(folder, "write", fail_later)
+    with pytest.raises(OSError, match="the job ended"):
+        mb.sweep(study, tmp_path / "cut", workers=1)
+    assert mb.sweep_status(tmp_path / "cut").started == 1
+    mb.sweep(study, tmp_path / "cut", workers=1)
+    assert len(writes) == 2 * pieces
+    (whole,), (cut,) = (tmp_path.glob(f"{name}/cells/*/*") for name in ("whole", "cut"))
+    assert cut.read_bytes() == whole.read_bytes()
+
+
+def test_an_instance_takes_little_more_memory_than_its_results():
+    def peak(instances):
+        tracemalloc.start()
+        CALLS["hit"](instances=instances, max_steps=10)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    peak(2)
+    assert (peak(300) - peak(100)) / 200 < 2000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    [
+        "compare sparse-pca --n 40 --k 5 --snr 6 --beta 1.5 --target 0.6 --instances 150 --budget 3e9",
+        "profile sparse-pca --n 40 --k 5 --snr 6 --beta 1.5 --instances 150 --accuracy 0.4",
+    ],
+    ids=["compare", "profile"],
+)
+def test_a_command_that_is_killed_at_ten_random_moments_ends_with_the_same_bits(line, seed, tmp_path):
+    def start(name):
+        command = [sys.executable, "-m", "mcmc_barriers", *line.split(), "--seed", "1", "--workers", "2", "--out", name]
+        environment = os.environ | {"PYTHONPATH": str(Path(mb.__file__).parents[1])}
+        return subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True)
+
+    def journal_size(name):
+        return sum(path.stat().st_size for path in tmp_path.glob(f"{name}.journal"))
+
+    chance, length = random.Random(seed), 0
+    with start("whole") as whole:
+        while not (tmp_path / "whole.nc").exists() and whole.poll() is None:
+            with suppress(FileNotFoundError):
+                length = max(length, journal_size("whole"))
+            time.sleep(0.005)
+        expected = whole.communicate()[0]
+    # Each moment is a random share of the work, and falls wherever the threads then are.
+    stops = [signal.SIGKILL] * 8 + [signal.SIGINT, signal.SIGTERM]
+    for share, stop in zip(sorted(chance.uniform(0.05, 0.8) for _ in stops), stops, strict=True):
+        goal = max(share * length, journal_size("cut") + 1)
+        with start("cut") as cut:
+            while journal_size("cut") < goal and cut.poll() is None:
+                time.sleep(0.001)
+            cut.send_signal(stop)
+            printed = cut.communicate()[0]
+        assert cut.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
+    assert printed.startswith("PARTIAL")
+    assert printed == f"{mb.load(tmp_path / 'cut.partial.nc')}\n"
+    with start("cut") as cut:
+        assert cut.communicate()[0] == expected
+    assert bits(mb.load(tmp_path / "cut.nc")) == bits(mb.load(tmp_path / "whole.nc"))
+    assert sorted(path.name for path in tmp_path.glob("cut*")) == ["cut.nc", "cut.png"]

@@ -137,5 +137,5 @@ def test_round_trips_are_counted_from_the_hottest_rung_to_the_coldest_and_back()
     engine.advance(runs, log.steps[-1], Pool(), log=log)
     ends = [np.flatnonzero((log.walkers[[0, -1]] == walker).T.ravel()) % 2 for walker in range(rungs)]
     expected = sum(len(re.findall("01+(?=0)", "".join(map(str, one)))) for one in ends)
-    assert exchanges([runs], rungs, 0).round_trips.tolist() == [expected]
+    assert exchanges(runs.ladder, rungs, 0).round_trips.tolist() == [expected]
     assert expected > 5
