@@ -12,16 +12,15 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
-from typing import Any
 
 _NAME, _PRIVATE_NAME = "chains", "_mcmc_barriers_chains"
 _ENGINE = os.path.join(os.path.dirname(os.path.dirname(__file__)), _NAME, "__init__.py")
 
 
-def _redirected_import(name: str, *arguments: Any, **keywords: Any) -> ModuleType:
+def _redirected_import(name: str, *arguments: object, **keywords: object) -> ModuleType:
     if name.partition(".")[0] == _NAME:
         name = name.replace(_NAME, _PRIVATE_NAME, 1)
-    return builtins.__import__(name, *arguments, **keywords)
+    return builtins.__import__(name, *arguments, **keywords)  # type: ignore[arg-type]
 
 
 class _RedirectingLoader(SourceFileLoader):

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import logging
 import os
 import signal
 import sys
@@ -230,9 +229,6 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors=SPELL_OUT)  # type: ignore[union-attr]
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    log = logging.getLogger("mcmc_barriers")
-    log.handlers = [logging.StreamHandler(sys.stderr)]
-    log.setLevel(logging.INFO)
     # Collecting all of the libraries' objects on exit would be a quarter of a short run.
     atexit.register(gc.freeze)
     try:

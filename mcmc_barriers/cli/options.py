@@ -161,6 +161,15 @@ def spell(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
+def report_reading() -> None:
+    """Show the line in which a reader says what it read."""
+    import logging
+
+    log = logging.getLogger("mcmc_barriers")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+
+
 def take_subject(options: dict[str, Any]) -> Any:
     """Remove the options that name a model or an instance, and build it."""
     from mcmc_barriers.studies import naming
@@ -176,6 +185,7 @@ def take_subject(options: dict[str, Any]) -> Any:
     if data is None and about_data:
         raise ValueError(f"{' and '.join(about_data)} would need --data")
     if data is not None:
+        report_reading()
         found = naming.read_data(name, data, layout)
         return naming.observe(name, sizes, found, reference and reference.split(","), spell)
     built = naming.build_model(name, sizes, spell)

@@ -38,6 +38,7 @@ def sweep(study: str, out: str, scheduler: str | None, as_json: bool, **options:
     Example:
       mcmc-barriers sweep study.toml --out results
     """
+    shared.report_reading()
     with ExitStack() as stack:
         result = mb.sweep(study, out, executor=_dask_executor(scheduler, stack) if scheduler else None, **options)
     echo(result, as_json)

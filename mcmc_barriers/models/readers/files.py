@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.io
 
+from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.contents.labelled import dense, unlabelled, unlabelled_design
 from mcmc_barriers.models.readers import edges, tables
 from mcmc_barriers.models.readers.sheets import names_two_ends, read_sheet
@@ -34,22 +35,24 @@ def _arrays(source: Source, numbered: bool = False) -> dict[str, Any] | None:
 
     With `numbered`, Matrix Market's rows are named as it counts them, from 1.
     """
-    content = source.content()
-    try:
-        if content.startswith(b"MATLAB"):
-            found = scipy.io.loadmat(io.BytesIO(content), squeeze_me=True)
-            return {name: array for name, array in found.items() if not name.startswith("__")}
-        if banner := re.match(rb"\W*MatrixMarket", content):
-            matrix = scipy.io.mmread(io.BytesIO(b"%%MatrixMarket" + content[banner.end() :]))
-            if scipy.sparse.issparse(matrix) and matrix.nnz != matrix.tocsr().nnz:
-                raise ValueError("an entry is listed twice")
-            return {"data": matrix, "names": 1 + np.arange(matrix.shape[0])} if numbered else {"data": matrix}
-        if {".npy", ".npz"}.isdisjoint(map(str.lower, source.path.suffixes)):
+    is_numpy = not {".npy", ".npz"}.isdisjoint(map(str.lower, source.path.suffixes))
+    with source.opened() as file:
+        if not (banner := re.match(rb"MATLAB \d|\W*MatrixMarket", file.peek(1))) and not is_numpy:
             return None
-        loaded = np.load(io.BytesIO(content))
-        return {"data": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except Exception as error:  # Each library has its own ways to fail on a damaged file.
-        raise source.error(f"it is damaged, or holds Python objects and not numbers ({error})") from error
+        require_memory(file.seek(0, io.SEEK_END), f"reading {source.path}")
+        file.seek(0)
+        try:
+            if not banner:
+                return {"data": loaded} if isinstance(loaded := np.load(file), np.ndarray) else dict(loaded)
+            if banner[0].startswith(b"MATLAB"):
+                found = scipy.io.loadmat(file, squeeze_me=True)
+                return {name: array for name, array in found.items() if not name.startswith("__")}
+            matrix = scipy.io.mmread(io.BytesIO(b"%%MatrixMarket" + file.read()[banner.end() :]))
+        except Exception as error:  # Each library has its own ways to fail on a damaged file.
+            raise source.error(f"it is damaged, or holds Python objects and not numbers ({error})") from error
+    if scipy.sparse.issparse(matrix) and matrix.nnz != matrix.tocsr().nnz:
+        raise source.error("an entry is listed twice")
+    return {"data": matrix, "names": 1 + np.arange(matrix.shape[0])} if numbered else {"data": matrix}
 
 
 def _from_arrays(source: Source, found: dict[str, Any], regression: bool = False) -> Data:

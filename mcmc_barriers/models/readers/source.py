@@ -1,14 +1,17 @@
 """A file that is being read: its bytes, what the user says of its layout, and what was left out."""
 
 import gzip
+import io
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mcmc_barriers.arguments import listed, whole
-from mcmc_barriers.memory import available_bytes, require_memory
+from mcmc_barriers.memory import require_memory
 
 _GZIP = b"\x1f\x8b"
 _BYTES_IN_MEMORY = 40
@@ -42,16 +45,20 @@ class Source:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
 
-    def content(self) -> bytes:
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        """Its bytes, unpacked if it is gzipped."""
         with self.path.open("rb") as file:
             try:
-                return gzip.open(file).read(available_bytes() // 2) if file.peek(2)[:2] == _GZIP else file.read()
+                yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise self.error(f"it is damaged or cut short ({error})") from error
 
     def text(self) -> str:
-        content = self.content()
-        require_memory(_BYTES_IN_MEMORY * len(content), f"reading {self.path}", "save it as .npy")
+        with self.opened() as file:
+            require_memory(_BYTES_IN_MEMORY * file.seek(0, io.SEEK_END), f"reading {self.path}", "save it as .npy")
+            file.seek(0)
+            content: bytes = file.read()
         if "\0" in (text := content.decode(json.detect_encoding(content), "backslashreplace")):
             raise self.error("it is not a text file; unpack it, or save it as CSV")
         return text
@@ -61,10 +68,12 @@ class Source:
         return ValueError(f"{self.path}{f', line {line}' if line else ''}: {problem}{so_far}")
 
     def note(self, what: str, items: Iterable[object]) -> None:
-        self.notes += [f"{what} {shown}" for shown in [listing(items)] if shown]
+        if shown := listing(items):
+            self.notes.append(f"{what} {shown}")
 
     def leave_out(self, what: str, items: Iterable[object]) -> None:
-        self.skipped += [f"{what} {shown}" for shown in [listing(items)] if shown]
+        if shown := listing(items):
+            self.skipped.append(f"{what} {shown}")
 
     def chosen(self, names: Sequence[str], needed: Sequence[str] = ()) -> list[str]:
         """Those of a file's columns or arrays that the options keep."""

@@ -60,9 +60,10 @@ def take_header(source: Source, sheet: pd.DataFrame, header: bool) -> pd.DataFra
         raise source.error("it has a header and no rows")
     source.notes.append(f"the header on line {sheet.index[0]}")
     if not names[-1] and names[0]:
-        if len(names) == 2 and _are_whole(body[0]) and not _counts(body[0]) and not source.row_names:
-            advice = "give decimal=',' or row_names=True (--decimal or --row-names)"
-            raise source.error(f"one name is above two columns, so a comma may mark decimals; {advice}")
+        left = list(body[0])
+        if not (source.row_names or _are_words(left) or _counts(left) or (len(names) > 2 and _are_whole(left))):
+            advice = "give row_names=True or decimal=',' (--row-names or --decimal)"
+            raise source.error(f"a name is missing: a column may name the rows, or commas may mark decimals; {advice}")
         names = ["", *names[:-1]]
     names[0] = names[0].replace("Unnamed: 0", "")
     if (repeated := pd.Index(names).duplicated()).any():

@@ -157,6 +157,7 @@ def test_numpy_files(tmp_path):
         (mb.read_graph, "source\na\nb\n", "one column"),
         (mb.read_graph, "1 2 {}\n2 3 {}\n3", "not a whole edge"),
         (mb.read_tensor, "%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n2 1 5\n1 2 5\n", "listed twice"),
+        (mb.read_regression, "a,y\n1.5,2,3\n2.5,4,6\n", "a name is missing"),
         (mb.read_tensor, "NA\n1.5\n2.5\n", "line 1"),
         (mb.read_tensor, 'x\n1.5\n""\n2.5\n', "line 3: the value is missing"),
         (mb.read_tensor, "score\n12,5\n17,25\n", "may mark decimals"),
@@ -333,3 +334,14 @@ def test_observe_takes_tables_sparse_matrices_and_graphs_with_their_names():
     path.edges["a", "b"]["weight"] = 4
     instance = mb.PlantedSubgraph(4, 2).observe(path)
     assert (instance.data.tolist(), instance.names) == (PATH.tolist(), tuple("abcd"))
+
+
+def test_a_gzipped_file_is_refused_if_it_is_cut_short_or_would_not_fit(tmp_path, monkeypatch):
+    packed, path = gzip.compress(b"1 2\n" * 10**6), tmp_path / "edges.gz"
+    path.write_bytes(packed[:-20])
+    with pytest.raises(ValueError, match="cut short"):
+        mb.read_graph(path)
+    path.write_bytes(packed)
+    monkeypatch.setattr("mcmc_barriers.job.free_memory", lambda: 10**8)
+    with pytest.raises(ValueError, match=r"would take 0\.16 GB"):
+        mb.read_graph(path)
