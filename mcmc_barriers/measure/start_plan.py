@@ -59,17 +59,18 @@ class StartPlan:
         if not self._starter.gibbs or self._first:
             return
         ensemble = self._ensemble
-        allowance = first_allowance = well_allowance(self._budget, len(ensemble))
+        budget = self._starter.only_if_drawn.budget if self._starter.only_if_drawn else self._budget
+        share = well_allowance(self._budget, len(ensemble)).share
+        limit = first_limit = well_allowance(budget, len(ensemble)).limit
         for index in range(min(FIRST_INSTANCES, len(ensemble))):
-            started = kept(functools.partial(self._draw_one_of_the_first, index, allowance))
+            started = kept(functools.partial(self._draw_one_of_the_first, index, Allowance(share, limit)))
             self._first.append(started)
             if started.problem:
                 if self._starter.only_if_drawn:
                     raise WellOutOfReach(started.problem, self.work)
                 self._failure = started
                 return
-            left = max(self._budget - self.work, first_allowance.limit / 2)
-            allowance = allowance._replace(limit=min(left, _SLOWER_THAN_THE_FIRST * first_allowance.limit))
+            limit = float(np.clip(budget - self.work, first_limit / 2, _SLOWER_THAN_THE_FIRST * first_limit))
 
     def _draw_one_of_the_first(self, index: int, allowance: Allowance) -> Started:
         instance, seed = self._ensemble.instance(index), self._ensemble.seed(index)

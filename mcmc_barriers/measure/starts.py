@@ -45,6 +45,8 @@ class OnlyIfDrawn:
     """A well for a caller that has another start to fall back on. If the first wells fail, no chain is run."""
 
     well: Well
+    budget: float
+    """The caller's whole budget, from which the first wells take their limits."""
 
 
 class WellOutOfReach(Exception):
@@ -119,7 +121,7 @@ class Starter:
 
     def __init__(self, start: StartLike | OnlyIfDrawn, instance: Instance, chain: Chain) -> None:
         self.beta, levels = chain.beta, instance.model.levels
-        self.only_if_drawn = isinstance(start, OnlyIfDrawn)
+        self.only_if_drawn = start if isinstance(start, OnlyIfDrawn) else None
         start = start.well if isinstance(start, OnlyIfDrawn) else start
         name = start.strip().lower() if isinstance(start, str) else None
         self.well = start if isinstance(start, Well) else None

@@ -27,6 +27,7 @@ from mcmc_barriers.theory.predictions import Predictions
 
 MOST_PROFILES = 64
 _LOG_LONGEST = 690
+_SELECTED = "only the easier instances have a profile"
 
 
 class Profile(NamedTuple):
@@ -44,6 +45,8 @@ class Profile(NamedTuple):
     doubt: str = ""
     """Why it is not reliable; empty if it is."""
     exact_mean: float = math.nan
+    rim_only: bool = False
+    """Whether it has only the first levels above the well, and the well's whole mass at its top level."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,6 +56,10 @@ class Barriers(Record):
     exact: bool
     attempted: int
     work: float
+    selected: bool = False
+    """Whether these instances are the easier ones of those drawn, so that they give no average over instances."""
+    rim_only: bool = False
+    """Whether only the first levels above the well were within reach."""
     mass: RateBound
     flux: RateBound
     indices: Array = array("instance")
@@ -71,6 +78,8 @@ class Barriers(Record):
         return f" ({len(self.indices)} instance{'s' * (len(self.indices) > 1)})"
 
     def _average(self, values: Array, log_stderr: float, averaged: bool) -> Estimate:
+        if self.selected:
+            return Estimate(math.nan, 0, math.inf, _SELECTED)
         if np.isnan(values).any():
             return Estimate(math.nan, 0, math.inf, "unknown")
         if averaged:
@@ -90,11 +99,15 @@ class Barriers(Record):
 
     def height(self, target: float, averaged: bool) -> Estimate:
         """The most that log ν falls on the way from the smallest overlap to the target; over a model, its mean."""
+        if self.rim_only:
+            return Estimate(math.nan, 0, math.inf, "the profile does not reach the target")
         levels = self.mass.model.levels
         way = slice(levels.by_size[2], levels.first_reaching(target) + 1)
         masses, errors = self.log_masses[:, way], self.stderr[0, way]
         falls = np.fmax.accumulate(masses, axis=1) - masses
         heights = np.nanmax(falls, axis=1)
+        if self.selected:
+            return Estimate(float(heights.mean()), 0, math.inf, _SELECTED)
         if averaged:
             return mean_estimate(heights, least=0)
         bottom = int(np.nanargmax(falls[0]))
@@ -182,21 +195,28 @@ def _log_birth_death_times(theory: Predictions, profile: Profile) -> Array:
     return np.array([log_mean_passage(masses, flows, *passage) for masses, flows in rows])
 
 
-def summarise(theory: Predictions, profiles: list[Profile]) -> Barriers:
-    """From the profiles of a comparison's first instances, in order. At least one must be reliable."""
+def summarise(theory: Predictions, profiles: dict[int, Profile], are_easiest: bool = False) -> Barriers:
+    """From the profiles of a comparison's instances, by index. At least one must be reliable."""
     well = theory.model.levels.within(theory.well)
-    indices = [index for index, one in enumerate(profiles) if not one.doubt]
+    indices = sorted(index for index, one in profiles.items() if not one.doubt)
     kept = [_over_all_levels(profiles[index], theory) for index in indices]
+    rim_only = any(one.rim_only for one in kept)
     inner, band = _theorem_sets(theory)
     # What is unknown stays NaN through the sums.
     with np.errstate(invalid="ignore"):
         mass, flux = _rate_bounds(theory, kept)
         relative = [log_relative(one.log_probs, one.log_probs, well) for one in kept]
         ratios = [log_relative(one.log_probs[:, band.start : band.stop], one.log_probs, inner) for one in kept]
+        if rim_only:
+            # The well's own levels were never told apart.
+            relative = [np.where(np.arange(rows.shape[1]) < well.stop, np.nan, rows) for rows in relative]
+            ratios = [rows if inner == well else rows * np.nan for rows in ratios]
         return Barriers(
             exact=len(kept[0].log_probs) == 1,
             attempted=len(profiles),
-            work=sum(one.work for one in profiles),
+            work=sum(one.work for one in profiles.values()),
+            selected=are_easiest or len(kept) < len(profiles),
+            rim_only=rim_only,
             mass=mass,
             flux=flux,
             indices=np.array(indices),

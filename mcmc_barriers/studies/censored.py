@@ -11,14 +11,23 @@ from mcmc_barriers.measure.journal import Unfinished
 from mcmc_barriers.measure.profiles.flat_histogram import MOST_LEVELS
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.rare.result import RareHittingTime
+from mcmc_barriers.measure.splitting.probability import hitting_probability
+from mcmc_barriers.measure.splitting.result import HittingProbability
 from mcmc_barriers.measure.starts import StartLike
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.schedules import Tempering
 from mcmc_barriers.results.estimate import Estimate
+from mcmc_barriers.theory.proposal import ProposalBound
 
 _LEAST_BUDGET = 1e5
 """Less would not pay for a first look at even the smallest instance."""
+
+_PROPOSAL_MEDIANS = 16
+"""The horizon of splitting, in least medians of the proposal bound. Its cost grows with the horizon."""
+
+_SEEN_CHANCE = 0.01
 
 
 def rare_mean(
@@ -46,6 +55,31 @@ def rare_mean(
         )  # fmt: skip
     except Unfinished:
         return None  # A partial result goes without it.
+
+
+def early_chance(
+    subject: Model | Instance,
+    measured: HittingTimes,
+    start: StartLike,
+    proposal: ProposalBound,
+    budget: float,
+    workers: int | None,
+    progress: bool | None,
+) -> HittingProbability | None:
+    """Pr(τ ≤ t) by splitting, at a t by which the proposals alone would long have arrived.
+
+    None if the runs have a median or have seen that chance for themselves, or if splitting cannot be used.
+    """
+    chain, target = measured.chain, measured.target
+    if target is None or isinstance(chain, Tempering) or not measured.start.equilibrated or budget < _LEAST_BUDGET:
+        return None
+    steps = int(min(measured.max_steps, _PROPOSAL_MEDIANS * math.exp(max(proposal.log_median, 0))))
+    if not math.isnan(measured.median().value) or measured.cdf(steps).low > _SEEN_CHANCE:
+        return None
+    return hitting_probability(
+        subject, chain, target=target, steps=steps, start=start, budget=budget, seed=measured.seed,
+        workers=workers, progress=progress,
+    )  # fmt: skip
 
 
 def typical_log_mean(rare: RareHittingTime | None) -> Estimate:

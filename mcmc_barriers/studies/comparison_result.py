@@ -49,6 +49,8 @@ class Comparison(Result):
     proposal: ProposalBound | None = None
     start_reason: str = ""
     probability: HittingProbability | None = None
+    work: float = math.nan
+    """Of all its parts together."""
 
     @property
     def seed(self) -> int:
@@ -107,9 +109,9 @@ class Comparison(Result):
             if self.measured.subject.averaged
             else f"the {kind} profile"
         )
-        dropped = f" Another {barriers.attempted - count} were not reliable, and may be slower." * (
-            count < barriers.attempted
-        )
+        dropped = " Those are the easier ones, so they give no average over instances." * barriers.selected
+        if barriers.rim_only:
+            dropped += " Only the first levels above the well were within reach, so a barrier may lie beyond."
         exact = ", the exact mean" * ("exact mean" in self.times)
         return f"The mass and flux bounds{exact} and the profile estimate rest on {source}.{dropped}"
 
@@ -139,7 +141,9 @@ class Comparison(Result):
             rows.append(self.theory.annealed_row)
         if estimate := times.pop("profile estimate", None):
             mean = "unknown" if math.isnan(estimate.value) else f"mean ≈ {text.number(estimate.value)}"
-            if math.isnan(estimate.value) and estimate.low:
+            if self.barriers and self.barriers.selected:
+                source = estimate.note
+            elif math.isnan(estimate.value) and estimate.low:
                 mean, source = f"mean > {text.number(estimate.low)}", estimate.note
             elif math.isnan(estimate.value):
                 source = "the flow across a cut is unknown"

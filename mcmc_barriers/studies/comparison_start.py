@@ -4,7 +4,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.starts import AtOverlap, StartLike, Well
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.instances import Instance
@@ -50,11 +49,9 @@ def choose_start(
     return ChosenStart(None, start, False)
 
 
-def why_no_well(measured: HittingTimes) -> str:
-    """For runs whose well did not equilibrate."""
-    start, subject = measured.start, measured.subject
-    share = f" on {start.unequilibrated:,} of {subject.instances:,} instances" * subject.averaged
-    return f"the {start.description} could not be drawn{share}: chains in it did not mix within the budget"
+def why_no_well(theory: Predictions, problem: str) -> str:
+    levels = theory.model.levels
+    return f"the well up to {levels.describe(levels.within(theory.well)[-1])} could not be drawn: {problem}"
 
 
 def bounds_for(start: StartLike, subject: Model | Instance, theory: Predictions) -> tuple[list[Bound], ProposalBound]:

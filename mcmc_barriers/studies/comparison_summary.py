@@ -60,9 +60,11 @@ def _how_high(report: "Comparison") -> str:
     from_below = report.from_well or report.measured.start.description == "uniform"
     way = "on the way" if from_below else "between the smallest overlap and the target"
     annealed = f"it is {theory.barrier:.3g} nats" if theory.barrier > _NO_BARRIER else "there is none"
-    if report.barriers:
+    if report.barriers and not report.barriers.rim_only:
         height = report.barriers.height(theory.target, report.measured.subject.averaged)
         interval = f" (95% interval {height.interval})" * (height.low != height.high)
+        if report.barriers.selected:
+            interval = f" on the easiest {len(report.barriers.indices):,} of the instances"
         beside = f"; with the noise averaged out {annealed}" * (not math.isnan(theory.barrier))
         if height.value < _NO_BARRIER:
             return f"The measured free energy has no barrier {way}{beside}."

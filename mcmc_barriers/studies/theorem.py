@@ -38,9 +38,9 @@ class TheoremCheck(Record):
 
 
 def check_theorem(fp: FPBound, barriers: Barriers) -> TheoremCheck | None:
-    """None if the theorem does not cover the problem, or the profiles do not cover its sets."""
+    """None if the theorem does not cover the problem, or the profiles miss its sets or the harder instances."""
     ratios, errors = barriers.log_ratios.T
-    if not fp.covered or np.isnan(ratios).any():
+    if not fp.covered or np.isnan(ratios).any() or barriers.selected:
         return None
     count, held = len(ratios), np.array((ratios <= fp.log_barrier).sum())
     log_ratio = None
