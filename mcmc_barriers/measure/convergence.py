@@ -114,12 +114,17 @@ def _diagnose(draws: Array, stuck: Any) -> tuple[float, float, float, str]:
     )
 
 
-def summarise(late: dict[str, Array], means: dict[str, Estimate], stuck: Array, notes: list[str]) -> Summary:
-    """`late` is by (instance, chain, draw), and `stuck` by (instance, chain)."""
+def summarise(
+    late: dict[str, Array], means: dict[str, Estimate], stuck: Array, notes: list[str], contradicted: bool
+) -> Summary:
+    """`late` is by (instance, chain, draw), and `stuck` by (instance, chain).
+
+    No variable has mixed if the chains are `contradicted` by one from elsewhere.
+    """
     variables = []
     for name, values in late.items():
         r_hats, bulks, tails, verdicts = zip(*map(_diagnose, values, map(np.any, stuck)), strict=True)
-        verdict = min(verdicts, key=_WORST_FIRST.index)
+        verdict = min([*verdicts, *[UNMIXED] * contradicted], key=_WORST_FIRST.index)
         numbers = np.fmax.reduce(r_hats), np.fmin.reduce(bulks), np.fmin.reduce(tails)
         r_hat, bulk, tail = [math.nan] * 3 if verdict == STUCK else map(float, numbers)
         variables.append(Diagnosis(name, means[name], r_hat, bulk, tail, verdict))

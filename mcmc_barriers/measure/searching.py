@@ -74,6 +74,8 @@ class Search(Result):
     def __str__(self) -> str:
         rows, notes = [("method", self.method), ("seed", str(self.seed)), *self.best.rows()], []
         if not self.exact:
+            if not self.agreeing:
+                notes.append("It was found by following the data's strongest couplings.")
             notes.append(
                 f"{self.agreeing} of {LADDERS} independent ladders reached it, in {self.steps[-1]:.2g} steps each. "
                 "A lower state may exist."

@@ -164,7 +164,7 @@ class Trace(Result):
         """R-hat and effective sample sizes from ArviZ over the second half of the steps, with a verdict."""
         names = list(map(str, self.posterior.data_vars))
         late, means = {name: self.late_draws(name) for name in names}, {name: self.average(name) for name in names}
-        return summarise(late, means, np.atleast_2d(self.stuck), self.warnings)
+        return summarise(late, means, np.atleast_2d(self.stuck), self.warnings, bool(self.contradiction))
 
     def _averages(self) -> dict[str, Estimate]:
         return {f"mean_{name}": self.average(str(name)) for name in self.posterior.data_vars}

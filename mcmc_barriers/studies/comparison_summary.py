@@ -67,7 +67,7 @@ def _how_high(report: "Comparison") -> str:
             interval = f" on the easiest {len(report.barriers.indices):,} of the instances"
         beside = f"; with the noise averaged out {annealed}" * (not math.isnan(theory.barrier))
         if height.value < _NO_BARRIER:
-            return f"The measured free energy has no barrier {way}{beside}."
+            return f"The measured free energy has no barrier {way}{interval * report.barriers.selected}{beside}."
         return f"The free-energy barrier {way} is {height.value:.3g} nats high{interval}{beside}."
     if math.isnan(theory.barrier):
         return f"The barrier {way} was not measured, and this model has no formula for it here."

@@ -61,6 +61,8 @@ class Landmarks:
     moves: tuple[CompoundMove, ...] = ()
     guarded: bool = False
     """Whether some state, other than the reference, lies behind a barrier far taller than the noise makes."""
+    off_the_levels: bool = False
+    """Whether the planted state is not the one that levels are counted from, so that only compound moves lead to it."""
     tallest_barrier: float = 0.0
     """The largest typical cost of a single move out of a state that has a compound move."""
     doubt: str = ""
@@ -173,12 +175,18 @@ def _with_moves(instance: Instance, states: Array, extreme: list[Coupling]) -> L
     )
 
 
-def known_states(instance: Instance, others: Array | None = None) -> Landmarks:
-    """The planted state alone, or with other deep states that the caller knows of."""
-    states = _planted(instance)
-    if others is None:
-        return Landmarks(states, instance.landscape.energies(states))
-    return replace(_with_moves(instance, _canonical(instance, np.vstack([states, others])), []), guarded=True)
+def _alone(instance: Instance, states: Array) -> Landmarks:
+    return Landmarks(states, instance.landscape.energies(states))
+
+
+def from_another_reference(instance: Instance, earlier: Landmarks) -> Landmarks:
+    """For the same data as `earlier` was found on, with levels that are counted from another state."""
+    states = _canonical(instance, earlier.states)
+    toggles = [] if instance.model.spins else [ToggleGroup(tuple(state)) for state in states[:_RIVALS].tolist()]
+    moves = tuple(dict.fromkeys([*toggles, *earlier.moves]))
+    return replace(
+        earlier, states=states, energies=instance.landscape.energies(states), moves=moves, off_the_levels=True
+    )
 
 
 def _unexplored(couplings: list[Coupling], states: Array) -> list[Coupling]:
@@ -191,7 +199,7 @@ def _survey(instance: Instance, beta: float, allowance: float, pool: Pool, plant
     landscape, table = instance.landscape, coupling_table(instance)
     if table.work > allowance:
         doubt = f"the budget is too small to look for hidden states, which takes {table.work:.0e} units of work here"
-        return replace(known_states(instance), doubt=doubt)
+        return replace(_alone(instance, planted), doubt=doubt)
     space, each = landscape.space, descent_work(landscape)
     couplings = [] if space.spins or space.slots == 1 else strongest_couplings(instance, table)
     threshold = _EXTREME * _move_spread(instance) if couplings else 0.0
@@ -209,7 +217,7 @@ def _survey(instance: Instance, beta: float, allowance: float, pool: Pool, plant
     rested = descend(landscape, _around(instance, seeds[:count]), pinned, pool)
     states = _canonical(instance, np.vstack([states[len(rounded) * bool(ordinary) :], rested]))
 
-    found = _with_moves(instance, states, extreme) if len(states) else known_states(instance)
+    found = _with_moves(instance, states, extreme) if len(states) else _alone(instance, planted)
     left = len(_unexplored(seeds[count:open_extreme], states))
     doubt = f"the budget is too small to follow up {left} extreme couplings, which could hide states" if left else ""
     return replace(found, doubt=found.doubt or doubt, work=table.work + each * (len(free) + len(rested) + _RIVALS))
@@ -222,7 +230,7 @@ def find_landmarks(instance: Instance, beta: float, allowance: float, pool: Pool
     """
     starts = _planted(instance)[: 0 if blind else 1]
     if not can_hide_states(instance):
-        return Landmarks(starts, instance.landscape.energies(starts))
+        return _alone(instance, starts)
     model = instance.model
     if not (isinstance(model, CustomModel) and model.needles):
         return _survey(instance, beta, allowance, pool, starts)

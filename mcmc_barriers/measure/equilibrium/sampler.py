@@ -99,6 +99,7 @@ class EquilibriumSampler:
         if math.isinf(beta) or needs_a_ladder(beta, weights, landmarks):
             self.temper()
         else:
+            self.ladders.moves = landmarks.moves if landmarks.off_the_levels else ()
             self._start_at_landmarks()
 
     @property
@@ -165,10 +166,11 @@ class EquilibriumSampler:
             if hurried or self.weights.sees_every_level(found):
                 break
             self.length = int(_WIDER_RUN * self.length)
-        last, spread = float(ladders.betas[-1]), self.weights.spread(found)
-        if math.isinf(self.beta) and (hurried or found.acceptance < _FROZEN_ACCEPTANCE or is_settled(last, spread)):
+        last, spread, freezing = float(ladders.betas[-1]), self.weights.spread(found), self.weights.freezing
+        is_frozen = found.acceptance < _FROZEN_ACCEPTANCE or is_settled(last, spread, freezing)
+        if math.isinf(self.beta) and (hurried or is_frozen):
             return None
-        return self.beta if hurried else next_beta(last, spread, self.beta)
+        return self.beta if hurried else next_beta(last, spread, freezing, self.beta)
 
     def _start_at_landmarks(self) -> None:
         """Put the known states that would weigh most at the coldest rung of every second run."""

@@ -66,14 +66,14 @@ def hottest_beta(beta: float, freezing: float, tallest_barrier: float) -> float:
     return min(beta / 2, _HOT_SHARE * freezing, over_barrier)
 
 
-def is_settled(beta: float, spread: float) -> bool:
+def is_settled(beta: float, spread: float, freezing: float) -> bool:
     """Whether a rung whose energy has this spread has nothing left to gain from cooling."""
-    return beta * spread < _SETTLED_SPREAD
+    return spread == 0 or (beta > freezing and beta * spread < _SETTLED_SPREAD)
 
 
-def next_beta(last: float, spread: float, goal: float) -> float:
+def next_beta(last: float, spread: float, freezing: float, goal: float) -> float:
     """The rung after `last`, whose energy has this spread, on the way to `goal`."""
-    widest = _SETTLED_GAP * last if is_settled(last, spread) else last
+    widest = _SETTLED_GAP * last if is_settled(last, spread, freezing) else last
     gap = min(_SPACING / spread, widest) if spread > 0 else widest
     return goal if last + _LAST_GAP * gap >= goal else last + gap
 

@@ -10,7 +10,7 @@ from chains.pool import Pool
 from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import Allowance, require_budget
 from mcmc_barriers.measure.engines import engine_for
-from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, find_landmarks, known_states
+from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, find_landmarks, from_another_reference
 from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler, require_profile
 from mcmc_barriers.measure.profiles.quenched_result import QuenchedPotential
 from mcmc_barriers.measure.profiles.result import FreeEnergy
@@ -49,7 +49,7 @@ def _recentred(
     recentred = model.observe(instance.data, model.expand(states)[0])
     earlier = find_landmarks(instance, chain.beta, work, pool)
     doubt = f"the reference did not equilibrate: {outcome.problem}" if outcome.problem else earlier.doubt
-    return recentred, replace(known_states(recentred, earlier.states), doubt=doubt)
+    return recentred, replace(from_another_reference(recentred, earlier), doubt=doubt)
 
 
 @resumable

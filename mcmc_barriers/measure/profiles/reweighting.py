@@ -110,4 +110,7 @@ class Reweighter:
 
 
 def jackknife_error(replicates: Array) -> Array:
-    return np.asarray(np.sqrt((len(replicates) - 1) * replicates.var(axis=0)))
+    # Equal replicates must give exactly zero, whatever the rounding of their mean.
+    with np.errstate(invalid="ignore"):
+        shifted = replicates - replicates[0]
+    return np.asarray(np.sqrt((len(replicates) - 1) * shifted.var(axis=0)))
