@@ -27,8 +27,6 @@ _LEAST_BUDGET = 1e5
 _PROPOSAL_MEDIANS = 16
 """The horizon of splitting, in least medians of the proposal bound. Its cost grows with the horizon."""
 
-_SEEN_CHANCE = 0.01
-
 
 def rare_mean(
     subject: Model | Instance,
@@ -68,18 +66,21 @@ def early_chance(
 ) -> HittingProbability | None:
     """Pr(τ ≤ t) by splitting, at a t by which the proposals alone would long have arrived.
 
-    None if the runs have a median or have seen that chance for themselves, or if splitting cannot be used.
+    None if the runs have a median, or if splitting cannot be used.
     """
     chain, target = measured.chain, measured.target
     if target is None or isinstance(chain, Tempering) or not measured.start.equilibrated or budget < _LEAST_BUDGET:
         return None
-    steps = int(min(measured.max_steps, _PROPOSAL_MEDIANS * math.exp(max(proposal.log_median, 0))))
-    if not math.isnan(measured.median().value) or measured.cdf(steps).low > _SEEN_CHANCE:
+    if not math.isnan(measured.median().value):
         return None
-    return hitting_probability(
-        subject, chain, target=target, steps=steps, start=start, budget=budget, seed=measured.seed,
-        workers=workers, progress=progress,
-    )  # fmt: skip
+    steps = int(min(measured.max_steps, _PROPOSAL_MEDIANS * math.exp(max(proposal.log_median, 0))))
+    try:
+        return hitting_probability(
+            subject, chain, target=target, steps=steps, start=start, budget=budget, seed=measured.seed,
+            workers=workers, progress=progress,
+        )  # fmt: skip
+    except Unfinished:
+        return None
 
 
 def typical_log_mean(rare: RareHittingTime | None) -> Estimate:

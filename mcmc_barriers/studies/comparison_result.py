@@ -124,12 +124,17 @@ class Comparison(Result):
         return f"Runs were censored, so the rare-event mean is from the flow at the barrier and short runs{source}."
 
     def _chance_rows(self) -> list[tuple[str, str]]:
+        measured = self.measured
+        rows = []
+        if math.isnan(measured.median().value):
+            rows.append((f"measured Pr(τ ≤ {measured.max_steps:,})", str(measured.cdf(measured.max_steps))))
         if not (found := self.probability):
-            return []
+            return rows
         name = f"Pr(τ ≤ {found.steps:,}) by splitting"
         if not found.subject.averaged:
-            return [(name, chance_words(found.log_cdf()))]
+            return [*rows, (name, chance_words(found.log_cdf()))]
         return [
+            *rows,
             (f"mean {name}", chance_words(found.log_cdf())),
             (f"median of {found.subject.instances:,} instances", chance_words(found.log_typical())),
         ]

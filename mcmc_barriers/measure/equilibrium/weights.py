@@ -89,7 +89,7 @@ class Walls:
     def __init__(self, instance: Instance, beta: float, walls: Array, seed: int) -> None:
         self._instance, self._beta, self._walls = instance, beta, walls
         space = instance.landscape.space
-        states = self.first_states(SURVEY_STATES // 8, seed)
+        states = self.first_states(SURVEY_STATES // 4, seed)
         spread = spread_within_levels(space.matches(states), instance.landscape.energies(states))
         self.freezing = freezing_beta(instance, spread)
         most_planted = space.shared(np.flatnonzero(walls > -np.inf))[0].max()
