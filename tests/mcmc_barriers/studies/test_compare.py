@@ -38,7 +38,7 @@ def test_the_example_in_the_frozen_phase(seed):
     assert not report.measured.censored.all()
 
 
-@pytest.mark.parametrize(("beta", "why"), [(30.0, "did not mix"), (math.inf, "infinite β")])
+@pytest.mark.parametrize(("beta", "why"), [(30.0, "still disagreed"), (math.inf, "infinite β")])
 def test_a_well_that_cannot_be_drawn_gives_way_to_the_uniform_start(beta, why, seed):
     report = mb.compare(EXAMPLE, mb.Metropolis(beta), target=0.5, instances=8, budget=5e8, seed=seed)
     assert report.measured.start.description == "uniform"
@@ -115,10 +115,10 @@ def test_a_profile_needs_only_the_levels_from_the_well_to_the_target():
     theory, solved = mb.bounds(instance.model, chain, target=0.5, well=0.1), mb.exact(instance, chain)
     well, first = instance.model.levels.passage(0.1, 0.5)
     masses, flows = solved.log_probs[None].copy(), solved.log_pair_flows[None]
-    whole = summarise(theory, [Profile(masses.copy(), flows, 0.0)])
+    whole = summarise(theory, {0: Profile(masses.copy(), flows, 0.0)})
     masses[:, : well[0]] = np.nan
-    part = summarise(theory, [Profile(masses[:, : first + 1] + 7, flows[:, :first] + 7, 0.0)])
-    unmeasured = summarise(theory, [Profile(masses[:, : first + 1], flows[:, :0], 0.0)])
+    part = summarise(theory, {0: Profile(masses[:, : first + 1] + 7, flows[:, :first] + 7, 0.0)})
+    unmeasured = summarise(theory, {0: Profile(masses[:, : first + 1], flows[:, :0], 0.0)})
     times = np.array([1, 3, 10, 30])
     assert first + 1 < len(solved.log_probs)
     np.testing.assert_allclose(part.flux.cdf(times), whole.flux.cdf(times))
@@ -276,7 +276,7 @@ def test_a_chance_from_splitting_is_told_and_drawn(seed):
 def test_the_sampled_flux_bound_is_the_exact_one_for_any_move(model, chain, listed, seed, monkeypatch):
     instance, theory = model.draw(0), mb.bounds(model, chain, target=1, well=0.3)
     solved = mb.exact(instance, chain)
-    exact = summarise(theory, [Profile(solved.log_probs[None], solved.log_pair_flows[None], 0.0)]).flux
+    exact = summarise(theory, {0: Profile(solved.log_probs[None], solved.log_pair_flows[None], 0.0)}).flux
     monkeypatch.setattr(profiling, "solving_work", lambda *_: math.inf)
     monkeypatch.setattr(listing, "DRAWING_PASSES", listing.DRAWING_PASSES if listed else math.inf)
     flux = profiling.measure_barriers(Ensemble(instance, None, 0, seed), theory, 4e9, Pool()).flux
