@@ -41,6 +41,7 @@ CALLS = {
     "rare": calling(mb.rare_hitting_time, mb.SparsePCA(12, 3, 4.0), CHAIN, target=1, instances=4),
     "mmse": calling(mb.mmse, mb.SparseRegression(12, 3, 5, 1.0), instances=5),
     "compare": calling(mb.compare, mb.SparsePCA(14, 3, 4.0), CHAIN, target=1, instances=5, budget=1e9),
+    "censored compare": calling(mb.compare, LARGER, CHAIN, target=1, instances=3, max_steps=300, budget=1e9),
     "chance": calling(mb.hitting_probability, MODEL, CHAIN, target=1, steps=100, instances=5, budget=1e9),
     "scan": calling(mb.scan, MODEL, betas=[1, 2], target=1, instances=3, budget=1e8),
 }
