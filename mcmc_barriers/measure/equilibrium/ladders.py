@@ -11,20 +11,19 @@ from chains.pool import Pool
 from chains.randomness import derive_key
 from chains.runs import PASSAGES, TURNS, Log, Runs
 from mcmc_barriers.measure.engines import checked_engine, exchanging
-from mcmc_barriers.measure.equilibrium.compound import CompoundMove, try_move
+from mcmc_barriers.measure.equilibrium.compound import CompoundMove, make_steps
 from mcmc_barriers.measure.equilibrium.temperatures import exchange_rates
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.seeds import derive_seed
 from mcmc_barriers.results.records import Array
 
 _CALL_WORK = 5e5
-"""The Python around one call of the engine, or around one compound move of all the replicas."""
+"""The Python around one call of the engine."""
 
-_PROPOSAL_WORK = 30.0
-"""NumPy's work on each slot of a compound proposal."""
+_MOVES_AT_A_PAUSE, _FEWEST_PAUSES = 4, 4
 
-_MOVES_AT_A_PAUSE = 4
-_FEWEST_PAUSES = 4
+_BATCH = 512
+"""A compound move is tried about this often at a pause, over all replicas. Fewer would cost NumPy as much."""
 
 _ENOUGH_TURNS, _LONGEST_TURN = 512, 8
 """Exchanges cost as much as a turn of a cold replica, so a run with this many to spare makes its turns longer."""
@@ -83,6 +82,7 @@ class Ladders:
         self._pool = pool
         self._runs_so_far = 0
         self._moves_so_far = 0
+        self._pause_work = math.inf
 
     def move_rungs(self, betas: Array, sources: Array) -> None:
         """Take on these temperatures, each with the states of an old rung. The bias must be set afterwards."""
@@ -119,29 +119,40 @@ class Ladders:
 
     def _advance(self, engine: Engine, runs: Runs, log: Log, last: int) -> None:
         """Single moves, with pauses for compound moves that cost about as much again."""
-        landscape = self.instance.landscape
         rules = engine.rules(self.log_bias)
         if not self.moves:
             engine.advance(runs, last, self._pool, rules=rules, log=log)
             return
-        replicas, slots = runs.states.shape
-        moves_at_a_pause = min(len(self.moves), _MOVES_AT_A_PAUSE)
-        move_work = _CALL_WORK + replicas * (2 * landscape.reading_work + _PROPOSAL_WORK * slots)
-        pause_work = _CALL_WORK + moves_at_a_pause * move_work + engine.work(0, 0, 0, replicas)
-        pauses = max(_FEWEST_PAUSES, int(engine.work(last * replicas, last * replicas / 2) / pause_work))
+        steps = last * len(runs.states)
+        pauses = max(_FEWEST_PAUSES, int(engine.work(steps, steps / 4) / self._pause_work))
         random = np.random.default_rng(derive_seed(self._seed, self._runs_so_far))
+        work = pauses * (_CALL_WORK + engine.work(0, 0, 0, len(runs.states)))
         for until in np.linspace(0, last, pauses + 1)[1:].round():
             engine.advance(runs, int(until), self._pool, rules=rules, log=log)
-            for _ in range(moves_at_a_pause):
-                move = self.moves[self._moves_so_far % len(self.moves)]
-                self._moves_so_far += 1
-                moved, energies = try_move(move, landscape, runs.states, self.betas, self.log_bias, random)
-                # An exchange may come before the engine next reads these states.
-                runs.matches[moved] = landscape.space.matches(runs.states[moved])
-                values = (landscape.by_matches[runs.matches[moved]] - energies) / landscape.unit
-                runs.tracked[moved] = np.rint(values * engine.scale)
-        self.work += pauses * pause_work
-        self._pool.count(work=pauses * pause_work)
+            work += self._make_compound_moves(runs, engine.scale, random)
+        self._pause_work = work / pauses
+        self.work += work
+        self._pool.count(work=work)
+
+    def _make_compound_moves(self, runs: Runs, scale: float, random: np.random.Generator) -> float:
+        """The next few of the moves, on every replica. Give their work."""
+        landscape, replicas = self.instance.landscape, len(runs.states)
+        rungs = np.arange(replicas) % len(self.betas)
+        betas, log_bias = self.betas[rungs], self.log_bias[rungs]
+        changed, work = np.zeros(replicas, bool), 0.0
+        for _ in range(min(len(self.moves), _MOVES_AT_A_PAUSE)):
+            move = self.moves[self._moves_so_far % len(self.moves)]
+            self._moves_so_far += 1
+            steps = math.ceil(_BATCH / replicas)
+            moved, move_work = make_steps(move, landscape, runs.states, betas, log_bias, steps, random)
+            changed |= moved
+            work += move_work
+        # An exchange may come before the engine next reads these states.
+        states = runs.states[changed]
+        runs.matches[changed] = landscape.space.matches(states)
+        values = (landscape.by_matches[runs.matches[changed]] - landscape.energies(states)) / landscape.unit
+        runs.tracked[changed] = np.rint(values * scale)
+        return work
 
     def _samples(self, engine: Engine, runs: Runs, log: Log, recorded_share: float) -> Samples:
         landscape = self.instance.landscape

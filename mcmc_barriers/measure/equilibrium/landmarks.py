@@ -15,7 +15,7 @@ from scipy.stats import median_abs_deviation
 from chains.pool import Pool
 from chains.space import Space
 from mcmc_barriers.measure.equilibrium import listing
-from mcmc_barriers.measure.equilibrium.compound import CompoundMove, FlipCluster, ToggleGroup, TradeGroups
+from mcmc_barriers.measure.equilibrium.compound import CompoundMove, FlipCluster, StepTowards, ToggleGroup, TradeGroups
 from mcmc_barriers.measure.equilibrium.couplings import (
     Coupling,
     coupling_table,
@@ -182,8 +182,9 @@ def _alone(instance: Instance, states: Array) -> Landmarks:
 def from_another_reference(instance: Instance, earlier: Landmarks) -> Landmarks:
     """For the same data as `earlier` was found on, with levels that are counted from another state."""
     states = _canonical(instance, earlier.states)
-    toggles = [] if instance.model.spins else [ToggleGroup(tuple(state)) for state in states[:_RIVALS].tolist()]
-    moves = tuple(dict.fromkeys([*toggles, *earlier.moves]))
+    lowest = [] if instance.model.spins else map(tuple, states[:_RIVALS].tolist())
+    into_them = [move for state in lowest for move in (ToggleGroup(state), StepTowards(state))]
+    moves = tuple(dict.fromkeys([*into_them, *earlier.moves]))
     return replace(
         earlier, states=states, energies=instance.landscape.energies(states), moves=moves, off_the_levels=True
     )
