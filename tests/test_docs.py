@@ -74,6 +74,7 @@ def test_the_benchmark_runs():
 
 @pytest.mark.slow
 def test_the_coverage_study_runs():
+    assert "| Frozen | 1 |" in script("experiments/splitting_coverage.py", "--count", "2")
     assert "| Flow alone | β < 3 |" in script("experiments/rare_coverage.py", "--count", "3")
 
 

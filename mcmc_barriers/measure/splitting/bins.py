@@ -13,10 +13,12 @@ STAYED, CLIMBED = KINDS = range(2)
 In frozen noise the first kind is trapped and the second is not, so their chances differ widely.
 """
 
-_MOST_BANDS = 32
-"""Each band costs every walker that enters it a reset of its energy."""
-_NATS_FOR_A_LEVEL = 0.5
-"""Where the prior is flat, the energy may still make a level hard to climb."""
+_FEW_LEVELS, _MOST_BANDS = 24, 64
+"""Up to the first, every level is a band. Past the second, the visits would cost more than they gain."""
+_LEAST_NATS_FOR_A_BAND = 1.5
+"""Each band costs every walker that enters it a reset of its energy, so it should be hard to climb."""
+_NATS_FOR_A_RARER_LEVEL, _NATS_FOR_A_LIKELIER_LEVEL = 0.5, 0.15
+"""Beyond what the prior says, since the energy may also make a level hard to climb."""
 _EPOCH_RATIO = 2
 """Each epoch ends this many times later than the one before."""
 _FIRST_EPOCH_SWEEPS = 1 / 8
@@ -24,12 +26,16 @@ _FIRST_EPOCH_SWEEPS = 1 / 8
 
 
 def _band_of_levels(log_probs: Array) -> Array:
-    """A band for each level, or for a few where there are many, so that the prior changes alike across each."""
-    if len(log_probs) <= _MOST_BANDS:
+    """A band for each level, or for a few where there are many, so that bands are about equally hard to climb."""
+    if len(log_probs) <= _FEW_LEVELS:
         return np.arange(len(log_probs))
-    distance = np.append(0, np.cumsum(np.abs(np.diff(log_probs)) + _NATS_FOR_A_LEVEL))
-    pieces = np.floor(distance / distance[-1] * (_MOST_BANDS - 1))
-    return np.unique(pieces, return_inverse=True)[1]
+    drops = -np.diff(log_probs)
+    climbs = np.where(drops > 0, drops + _NATS_FOR_A_RARER_LEVEL, _NATS_FOR_A_LIKELIER_LEVEL)
+    heights = np.append(0, np.cumsum(climbs))
+    width = _LEAST_NATS_FOR_A_BAND
+    if len(log_probs) > _MOST_BANDS:
+        width = max(width, heights[-1] / (_MOST_BANDS - 1))
+    return np.unique(heights // width, return_inverse=True)[1]
 
 
 def _epoch_ends(steps: int, first: float) -> Array:

@@ -16,13 +16,14 @@ from mcmc_barriers.results.records import Array, Record, array
 
 MOST_ERROR = 0.3
 """Past this standard error in the logarithm, fewer than ten replicas or instances carry the mean."""
-FEWEST_INSTANCES = 20
+FEWEST_FOR_A_MEAN = 20
 """Fewer show too little of the tail to tell whether rare instances carry the mean."""
 _MOST_ERROR_OVER_INSTANCES = 0.5
 """The same limit for an error that allows for instances that were not drawn."""
 _MOST_ERROR_TO_RANK = 0.5
-"""Up to this error, an instance's upper limit is good enough to place it among the others."""
+"""If half of the instances have a larger error, their estimates can all lie far under the truth."""
 _TIME_BINS_PER_DECADE = 20
+_ROUNDING = 1e-9
 
 
 class Chance(NamedTuple):
@@ -56,7 +57,7 @@ class WeightedHits(Record):
     log_seen: Array = array("epoch")
     """The chance by each epoch's end, from the flows between bins."""
     log_hoped: Array = array("epoch")
-    """The same, had every bin that sent nobody up just missed doing so."""
+    """The same, had every bin sent up one more walker."""
 
     def merged(self, random: np.random.Generator) -> "WeightedHits":
         """Fewer hits with the same expectation at every t: close ones go to one of their steps, drawn by weight."""
@@ -74,7 +75,7 @@ class WeightedHits(Record):
 
 
 def _unseen(each: Sequence[WeightedHits], t: int) -> float:
-    """How much climbs that nobody made could add to the logarithm, at the ends of the epoch that holds t."""
+    """How much climbs that were just missed could add to the logarithm, at the ends of the epoch that holds t."""
     ends = each[0].ends
     epoch = int(np.searchsorted(ends, t))
     seen = np.logaddexp.reduce([one.log_seen for one in each], axis=0)
@@ -108,14 +109,16 @@ def on_instance(hits: WeightedHits, t: int, most_error: float = MOST_ERROR) -> C
     # Replicas that all agree still leave room for one start to have ended otherwise.
     seen = math.hypot(sampling, 2 / hits.starts)
     stderr = math.hypot(seen, unseen)
-    skewed, student = positive_mean_estimate(shares), float(stdtrit(REPLICAS - 1, 1 - TAIL))
+    student = float(stdtrit(REPLICAS - 1, 1 - TAIL))
+    # Replicas agree exactly where their only hits are starts at the target, whose weight is known.
+    skewed = positive_mean_estimate(shares) if sampling > _ROUNDING else Estimate(1, 1, 1)
     log_value = min(log_mean, 0)
     log_low = log_value + min(_log(skewed.low), -student * seen)
     if stderr <= most_error:
         return Chance(log_value, stderr, log_low, min(0, log_mean + max(_log(skewed.high), student * stderr)))
     if sampling > unseen:
         return Chance(log_value, stderr, log_low, 0.0, f"{_carriers(shares)} replicas carry the mean")
-    return Chance(log_value, stderr, log_low, 0.0, "climbs that no walker made could carry the chance")
+    return Chance(log_value, stderr, log_low, 0.0, "paths that too few walkers took could carry the chance")
 
 
 def over_instances(each: Sequence[WeightedHits], t: int) -> Chance:
@@ -135,12 +138,12 @@ def over_instances(each: Sequence[WeightedHits], t: int) -> Chance:
     log_high = max(log_value, min(log_mean + math.hypot(_log(heavy.high), 2 * unseen), math.log(most)))
     # The error is that which the longer side of the interval implies, so that it never looks surer than that.
     stderr = max(_relative_error(shares), max(log_high - log_value, log_value - log_low) / 2)
-    if count < FEWEST_INSTANCES:
+    if count < FEWEST_FOR_A_MEAN:
         doubt = f"{count} instances are too few to tell whether rare ones carry the mean"
     elif _relative_error(shares) > MOST_ERROR:
         doubt = f"{_carriers(shares)} instances carry the mean"
     elif unseen > MOST_ERROR and stderr > _MOST_ERROR_OVER_INSTANCES:
-        doubt = "climbs that no walker made could carry the chance"
+        doubt = "paths that too few walkers took could carry the chance"
     elif stderr > _MOST_ERROR_OVER_INSTANCES:
         doubt = "instances that were not drawn could carry the mean"
     else:
@@ -153,14 +156,12 @@ def typical(each: Sequence[WeightedHits], t: int) -> Estimate:
 
     Its limits are order statistics of the instances' own limits, so they hold for any law of the instances.
     """
-    chances, count = [on_instance(one, t, _MOST_ERROR_TO_RANK) for one in each], len(each)
+    chances, count = [on_instance(one, t, most_error=math.inf) for one in each], len(each)
     rank = int((bdtr(np.arange(count), count, 0.5) <= TAIL).sum())
     if not rank:
         return Estimate(math.nan, -math.inf, 0.0, "too few instances")
     log_low = sorted(one.log_low for one in chances)[rank - 1]
+    if (rough := sum(one.stderr > _MOST_ERROR_TO_RANK for one in chances)) >= count / 2:
+        return Estimate(math.nan, log_low, 0.0, f"{rough} of the {count} instances are too rough to rank")
     log_high = sorted(one.log_high for one in chances)[count - rank]
-    log_median = float(np.median([one.log_value for one in chances]))
-    rough = [one for one in chances if one.doubt]
-    if log_median == -math.inf or len(rough) >= rank:
-        return Estimate(math.nan, log_low, log_high, f"{len(rough)} of {count} instances are too rough to rank")
-    return Estimate(log_median, log_low, log_high)
+    return Estimate(float(np.median([one.log_value for one in chances])), log_low, log_high)

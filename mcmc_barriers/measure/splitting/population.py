@@ -34,6 +34,9 @@ _MOST_EXTRA_PASSES = 30
 """After this many passes beyond the last epoch, a fall no longer stops a walker, so the run must end."""
 _LEAST_SCALE = 1 / 16
 """The furthest that bins shrink when a run is costing more than was planned."""
+_LARGEST_OVERRUN, _SPARE_SHARE = 3, 0.02
+"""A visit may cost this many times its plan, and this share of the run besides. A bin's price can leap between runs,
+as when its walkers no longer count as fallen."""
 
 
 class Plan(NamedTuple):
@@ -79,22 +82,22 @@ class Population:
         self.visits: list[Visit] = []
         self.work = 0.0
         self.reached = 0
-        """The end of the latest epoch that has had its pass."""
+        """The step at which the current epoch begins."""
 
     def run(self, starts: Walkers) -> bool:
         """Follow the walkers to the horizon, and return whether the work was enough for that."""
         bins, pass_index = self._bins, 0
-        self._place(starts, bins.band_of_matches[self._engine.landscape.space.matches(starts.states)], bins.bands)
+        self._place(starts, bins.band_of_matches[starts.matches], bins.bands)
         while self._waiting:
             if pass_index < len(bins.ends):
                 self._log_weights[:] = -np.inf
+                self.reached = int(bins.ends[pass_index - 1]) if pass_index else 0
             for band in range(bins.bands):
                 for kind in KINDS:
                     if groups := self._waiting.pop((band, kind), None):
                         self._visit(pass_index, band, kind, Walkers.join(groups))
                     if self.work > self._plan.limit and self._waiting:
                         return False
-            self.reached = int(bins.ends[bins.epoch(pass_index)])
             pass_index += 1
         return True
 
@@ -120,17 +123,31 @@ class Population:
         if pass_index < len(self._bins.ends) and self._work_ahead[place]:
             scale = (self._plan.aim - self.work) / self._work_ahead[place]
             self._scales[band, kind] = min(1, max(_LEAST_SCALE, scale))
+        elif self.work > self._plan.aim:
+            self._scales[band, kind] /= 2
         return max(1.0, float(self._plan.sizes[place] * self._scales[band, kind]))
+
+    def _allowance(self, pass_index: int, band: int, kind: int) -> float:
+        """The most work for one visit."""
+        plan = self._plan
+        left = max(plan.limit - self.work, 0)
+        if not plan.works.any():
+            return left
+        planned = plan.works[self._bins.epoch(pass_index), band, kind]
+        return float(min(left / 2, _LARGEST_OVERRUN * planned + _SPARE_SHARE * plan.aim))
 
     def _visit(self, pass_index: int, band: int, kind: int, walkers: Walkers) -> None:
         bins, size = self._bins, self._size(pass_index, band, kind)
         # The extra passes keep the last epoch's weights, so that their few walkers are not split up again.
         self._log_weights[band, kind] = max(self._log_weights[band, kind], log_sum(walkers.log_weights))
-        walkers = walkers.resample(self._log_weights[band, kind] - math.log(size), self._random)
+        log_wanted = self._log_weights[band, kind] - math.log(size) - walkers.log_favours()
+        walkers = walkers.resample(log_wanted, self._random)
         if not walkers.size:
             return
         goal = bins.goal(band, self._floor(pass_index, band, kind))
-        moved, bands, work = self._advance(walkers, int(bins.ends[bins.epoch(pass_index)]), goal)
+        until, allowance = int(bins.ends[bins.epoch(pass_index)]), self._allowance(pass_index, band, kind)
+        moved, work = self._advance(walkers, until, goal, allowance)
+        bands = bins.band_of_matches[moved.matches]
         going = np.flatnonzero((moved.clocks < bins.steps) | (bands == bins.bands))
         self._place(moved.take(going), bands[going], band)
         log_weight = log_sum(walkers.log_weights)
@@ -138,18 +155,26 @@ class Population:
         self.visits.append(Visit(pass_index, band, kind, log_weight, size, walkers.size, work, log_flows))
         self.work += work + VISIT_WORK
 
-    def _advance(self, walkers: Walkers, until: int, goal: Array) -> tuple[Walkers, Array, float]:
-        """The walkers where they stop, their bands, and the work of that."""
+    def _advance(self, walkers: Walkers, until: int, goal: Array, allowance: float) -> tuple[Walkers, float]:
+        """The walkers where they stop, and the work of that."""
         engine = self._engine
         runs = Runs.start(derive_key(self._seed, Purpose.STEPS, len(self.visits)), walkers.states)
-        runs.clock[:], runs.counts[:] = walkers.clocks, walkers.counts
+        # With one history for all, the limit on work leaves each the same. The busiest errs towards fewer jumps.
+        history = walkers.counts.max(axis=0)
+        runs.clock[:], runs.counts[:] = walkers.clocks, history
         # The engine replays a wait from the latest move, which these new random numbers cannot do.
         runs.last_move[:] = walkers.clocks
         # A walker that uses up its share of the work pauses, and waits for the next pass.
-        share = max(self._plan.limit - self.work, 0) / walkers.size
-        work_limit = engine.work(*walkers.counts.max(axis=0)) + share
+        work_limit = engine.work(*history) + allowance / walkers.size
         engine.advance(runs, until, self._pool, rules=self._rules, goal=goal, work_limit=work_limit)
+        counts = runs.counts - history
         handling = walkers.size * (_WALKER_WORK + _SLOT_WORK * runs.states.shape[1])
         self._pool.count(work=handling + VISIT_WORK)
-        moved = walkers._replace(states=runs.states, clocks=runs.clock, counts=runs.counts)
-        return moved, self._bins.band_of_matches[runs.matches], handling + engine.work_of(runs.counts - walkers.counts)
+        moved = walkers._replace(
+            states=runs.states,
+            clocks=runs.clock,
+            counts=walkers.counts + counts,
+            matches=runs.matches,
+            tracked=runs.tracked,
+        )
+        return moved, handling + engine.work_of(counts)

@@ -10,6 +10,7 @@ from mcmc_barriers.measure.journal import kept
 from mcmc_barriers.measure.progress import working
 from mcmc_barriers.measure.resuming import resumable
 from mcmc_barriers.measure.splitting.bins import Bins
+from mcmc_barriers.measure.splitting.law import FEWEST_FOR_A_MEAN
 from mcmc_barriers.measure.splitting.result import HittingProbability
 from mcmc_barriers.measure.splitting.runs import MOST_WALKER_BYTES, Outcome, Question, needed_work, run_like, run_pilots
 from mcmc_barriers.measure.starts import Starter, StartLike
@@ -23,12 +24,14 @@ from mcmc_barriers.results.records import PathName
 
 DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.1, 0.2
 FEWEST_DEFAULT_INSTANCES, MOST_DEFAULT_INSTANCES = 9, 200
-"""Nine are the fewest whose median has a 95% interval that one rough instance cannot spoil."""
+"""Nine are the fewest whose median has a 95% interval that one outlier cannot spoil."""
 
 _PILOT_SHARE, _PILOT_SHARE_OVER_INSTANCES = 0.3, 0.2
 _FIRST_PILOT_SHARE = 0.5
 """If the smallest run costs more of the budget than this, no second one can be paid for."""
-_AIMED_SHARE = 0.92
+_MARGIN = 0.7
+"""A run on one instance aims at this share of the error, since a pilot's is more often too low than too high."""
+_AIMED_SHARE = 0.95
 """The final runs aim at this share of the work that is left, so that an overrun still fits."""
 _LARGEST_SHARES = 4
 """One costly instance may take this many times its share, since the mean needs them all."""
@@ -44,7 +47,7 @@ def _on_one(
     if pilot.hits is None:
         return [pilot], 0.0
     left = budget - spent
-    work = min(needed_work(pilot, question.bins.steps, accuracy), _AIMED_SHARE * left)
+    work = min(needed_work(pilot, question.bins.steps, _MARGIN * accuracy), _AIMED_SHARE * left)
     return [run_like(pilot, instance, question, work, left, seed, pool)], spent
 
 
@@ -63,6 +66,9 @@ def _on_many(
         return Ensemble(model, fewest, 0, seed), [pilot], 0.0
     left, needed = _AIMED_SHARE * (budget - spent), needed_work(pilot, question.bins.steps, accuracy)
     affordable = int(np.clip(left / needed, FEWEST_DEFAULT_INSTANCES, MOST_DEFAULT_INSTANCES))
+    if affordable > FEWEST_FOR_A_MEAN / 2:
+        # A mean is worth some of each instance's accuracy.
+        affordable = max(affordable, FEWEST_FOR_A_MEAN)
     ensemble = Ensemble(model, instances, affordable, seed)
     share = left / len(ensemble)
 

@@ -29,8 +29,6 @@ from mcmc_barriers.models.seeds import Purpose, derive_seed, generator
 
 _GROWTH, _LEAST_GROWTH = 3, 1.5
 """Each pilot's walkers get this many times the work of the one before, or less where the budget ends."""
-_MARGIN = 2
-"""A pilot's variance is itself rough, and more often too low than too high."""
 _PILOT_ERROR = 0.3
 """A pilot with a larger error may have missed the main paths, so its variance says little."""
 _PLANNED_SHARE = 0.9
@@ -39,7 +37,7 @@ _START_SHARE = 1 / 4
 """The most of a run's work that goes to draws from a well."""
 MOST_WALKER_BYTES = 2**28
 """A run whose walkers would take more is made in several batches."""
-_WALKER_BYTES = 60
+_WALKER_BYTES = 72
 """Beside its state."""
 _COPIES = 4
 """Of the walkers of an epoch, that can exist at once."""
@@ -74,21 +72,23 @@ class Outcome(NamedTuple):
 
 def _run(instance: Instance, question: Question, plan: Plan, draws: int, seed: int, pool: Pool) -> Outcome:
     chain, starter, bins, allowance = question
-    engine, space = engine_for(instance, chain), instance.landscape.space
+    # Resampling reads the tracked energies, which must not depend on how the engine chose to run.
+    engine, space = engine_for(instance, chain, fine=True), instance.landscape.space
     fewest = REPLICAS * (bins.bands + 1 if starter.given is None else len(np.atleast_2d(starter.given)))
     require_memory(_COPIES * fewest * (_WALKER_BYTES + 4 * space.slots), f"the first {fewest:,} walkers")
     starts = draw_starts(instance, starter, bins, plan.sizes[0, :, STAYED], draws, seed, pool, allowance)
     work = INSTANCE_WORK + engine.setup_work + starts.work
     if starts.problem:
         return Outcome(work, problem=f"{NOT_EQUILIBRATED}: {starts.problem}")
-    population = Population(engine, bins, plan, seed, pool)
+    population = Population(engine, bins, plan._replace(aim=plan.aim - work, limit=plan.limit - work), seed, pool)
     if not population.run(starts.walkers):
         reached = f"{population.reached:,} of the {bins.steps:,} steps"
-        return Outcome(work + population.work, problem=f"the budget paid for only {reached}")
+        return Outcome(work + population.work, problem=f"the budget ran out after {reached}")
 
     visits, first = population.visits, starts.walkers
-    log_start = log_sums(bins.band_of_matches[space.matches(first.states)], first.log_weights, bins.bands + 1)
-    seen, hoped = (outlook(visits, bins, log_start, hopeful) for hopeful in (False, True))
+    log_start = log_sums(bins.band_of_matches[first.matches], first.log_weights, bins.bands + 1)
+    seen = outlook(visits, bins, log_start)
+    hoped = outlook(visits, bins, log_start, seen)
     arrived = Walkers.join(population.hits) if population.hits else first.take(np.zeros(0, int))
     walkers = sum(one.walkers for one in visits if one.pass_index == 0)
     hits = WeightedHits(
@@ -197,5 +197,5 @@ def needed_work(pilot: Outcome, steps: int, accuracy: float) -> float:
     """The work of a run with this standard error; infinite if the pilot cannot tell."""
     if (error := pilot.error(steps)) > 2 * _PILOT_ERROR:
         return math.inf
-    walker_work = _MARGIN * pilot.walker_work * (error / accuracy) ** 2
+    walker_work = pilot.walker_work * (error / accuracy) ** 2
     return _whole_work(pilot, max(walker_work, pilot.fixed_work))

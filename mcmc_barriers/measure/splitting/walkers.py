@@ -8,6 +8,7 @@ import numpy as np
 
 from chains.pool import Pool
 from chains.runs import RESETS
+from chains.space import Space
 from mcmc_barriers.measure.budget import Allowance
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.measure.splitting.bins import Bins
@@ -22,6 +23,8 @@ REPLICAS = 64
 
 _LIGHTEST = 0.5
 """A walker under this share of the wanted weight is thinned. Thinning heavier ones would only add noise."""
+_SHALLOWNESS, _MOST_DEVIATIONS = 0.4, 3
+"""In frozen noise, the ancestors of hits lie about this many standard deviations above their bins' mean energy."""
 
 
 class Walkers(NamedTuple):
@@ -33,11 +36,15 @@ class Walkers(NamedTuple):
     clocks: Array
     counts: Array
     """Each one's `Runs.counts`, from which the engine tells whether it is frozen."""
+    matches: Array
+    tracked: Array
+    """As in `Runs`: the deeper a state is among those with its matches, the larger. Zero before the first step."""
 
     @staticmethod
-    def start(states: Array, log_weights: Array, replicas: Array) -> "Walkers":
+    def start(space: Space, states: Array, log_weights: Array, replicas: Array) -> "Walkers":
         counts = np.zeros((len(states), RESETS + 1), np.int64)
-        return Walkers(states, log_weights, replicas, np.zeros(len(states), np.int64), counts)
+        clocks, tracked = np.zeros((2, len(states)), np.int64)
+        return Walkers(states, log_weights, replicas, clocks, counts, space.matches(states), tracked)
 
     @staticmethod
     def join(groups: Sequence["Walkers"]) -> "Walkers":
@@ -49,6 +56,20 @@ class Walkers(NamedTuple):
 
     def take(self, indices: Array) -> "Walkers":
         return Walkers(*(field[indices] for field in self))
+
+    def log_favours(self) -> Array:
+        """How many times its weight's share of the copies each walker should get, in logs.
+
+        Among states at one level, a shallow one is less trapped than a deep one, and likelier to climb on.
+        """
+        shares = np.exp(self.log_weights - log_sum(self.log_weights))
+        groups, depths = self.matches - self.matches.min(), (self.tracked - self.tracked[0]).astype(float)
+        depths -= (np.bincount(groups, depths) / np.maximum(np.bincount(groups), 1))[groups]
+        depths -= shares @ depths
+        if not (spread := math.sqrt(shares @ depths**2)):
+            return np.zeros(self.size)
+        log_favours = -_SHALLOWNESS * np.clip(depths / spread, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        return np.asarray(log_favours - math.log(shares @ np.exp(log_favours)))
 
     def resample(self, log_wanted: Array | float, random: np.random.Generator) -> "Walkers":
         """Walkers of about the wanted weight, whose expected weight at every state is what it was.
@@ -74,16 +95,16 @@ class Starts(NamedTuple):
 
 def _by_band(instance: Instance, starter: Starter, bins: Bins, sizes: Array, seed: int) -> Starts:
     """A uniform start. Each band's weight is known, so even the rarest gets its own walkers."""
-    levels, groups = instance.model.levels, []
+    levels, space, groups = instance.model.levels, instance.landscape.space, []
     log_law = np.where(levels.matches_in(starter.levels), levels.log_by_matches, -np.inf)
     log_law -= log_sum(log_law)
     for band in np.unique(bins.band_of_matches[log_law > -np.inf]).tolist():
         inside = np.where(bins.band_of_matches == band, log_law, -np.inf)
         each = math.ceil(sizes[band] / REPLICAS) if band < bins.bands else 1
         band_seed = derive_seed(seed, Purpose.START, band)
-        states = uniform_states(instance.landscape.space, inside, each * REPLICAS, band_seed)
+        states = uniform_states(space, inside, each * REPLICAS, band_seed)
         log_weights = np.full(len(states), log_sum(inside) - math.log(each))
-        groups.append(Walkers.start(states, log_weights, np.arange(len(states)) % REPLICAS))
+        groups.append(Walkers.start(space, states, log_weights, np.arange(len(states)) % REPLICAS))
     return Starts(Walkers.join(groups))
 
 
@@ -113,4 +134,4 @@ def draw_starts(
     problem = started.problem
     if not problem and replicas.max() + 1 < REPLICAS:
         problem = f"the budget pays for fewer than {REPLICAS} independent runs in the well"
-    return Starts(Walkers.start(started.states, log_weights, replicas), started.work, problem)
+    return Starts(Walkers.start(instance.landscape.space, started.states, log_weights, replicas), started.work, problem)

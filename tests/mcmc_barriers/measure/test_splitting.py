@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 
 import mcmc_barriers as mb
 from mcmc_barriers.measure.splitting import law, runs
+from mcmc_barriers.measure.splitting.bins import CLIMBED, STAYED, Bins
+from mcmc_barriers.measure.splitting.flows import outlook
 from mcmc_barriers.measure.splitting.law import WeightedHits
+from mcmc_barriers.measure.splitting.population import Visit
 from mcmc_barriers.measure.splitting.walkers import REPLICAS, Walkers
 from tests import oracle
 
@@ -32,7 +35,7 @@ def reference_score(row, seed, **options):
 @pytest.mark.slow
 @pytest.mark.parametrize("row", oracle.reference("unlikely"), ids=oracle.label)
 def test_noiseless_reference_chances(row, seed):
-    assert abs(reference_score(row, seed, budget=1.5e10, accuracy=0.15)) < 4.5
+    assert abs(reference_score(row, seed, budget=1.2e10, accuracy=0.15)) < 4.5
 
 
 def noiseless_score(seed):
@@ -93,7 +96,7 @@ def test_splitting_without_dividing_the_weight_misses_the_exact_chances(seed, mo
 
     def heavier(walkers, log_wanted, random):
         resampled = resample(walkers, log_wanted, random)
-        return resampled._replace(log_weights=np.maximum(resampled.log_weights, log_wanted))
+        return resampled._replace(log_weights=np.maximum(resampled.log_weights, np.median(log_wanted)))
 
     monkeypatch.setattr(Walkers, "resample", heavier)
     assert any(abs(z) > 4.5 for z, _ in scores(seed))
@@ -149,6 +152,22 @@ def test_a_few_replicas_or_unseen_climbs_leave_only_limits():
     assert (unseen.low, unseen.high) == (pytest.approx(-30, abs=0.01), 0)
 
 
+def test_an_epoch_whose_walkers_died_out_counts_as_missed():
+    """In both epochs a tenth climb from the lowest band, and a tenth of those hit. The second has too few walkers."""
+    bins = Bins(mb.SparsePCA(1000, 8, 0.0), first=3, steps=2)
+    with np.errstate(divide="ignore"):
+        visits = [
+            Visit(0, 0, STAYED, 0.0, 10**4, 10**4, 1.0, np.log([0.9, 0.1, 0, 0])),
+            Visit(0, 1, CLIMBED, math.log(0.1), 10**4, 10**4, 1.0, np.log([0, 0, 0.1, 0])),
+            Visit(0, 2, CLIMBED, math.log(0.1), 10**4, 10**4, 1.0, np.log([0, 0, 0, 0.01])),
+            Visit(1, 0, STAYED, math.log(0.9), 4, 4, 1.0, np.log([0, 0, 0, 0])),
+        ]
+        log_start = np.log([1, 0, 0, 0])
+    seen = outlook(visits, bins, log_start)
+    assert np.exp(seen.log_totals) == pytest.approx([0.01, 0.01])
+    assert np.exp(outlook(visits, bins, log_start, seen).log_totals) == pytest.approx([0.01, 0.021], rel=0.02)
+
+
 @pytest.mark.parametrize("spread", [0.5, 1.5, 3.0])
 def test_intervals_over_instances_hold_under_heavy_tails(spread, seed):
     random, log_mean = np.random.default_rng(seed), -40 + spread**2 / 2
@@ -166,7 +185,7 @@ def test_intervals_over_instances_hold_under_heavy_tails(spread, seed):
 def test_resampling_keeps_each_expected_weight(log_weights, log_wanted):
     copies = 4000
     kinds = np.tile(np.arange(len(log_weights)), copies)
-    walkers = Walkers.start(kinds[:, None], np.array(log_weights)[kinds], kinds)
+    walkers = Walkers(kinds[:, None], np.array(log_weights)[kinds], *[kinds] * 5)
     after = walkers.resample(log_wanted, np.random.default_rng(0))
     means = np.bincount(after.states[:, 0], np.exp(after.log_weights - log_wanted), len(log_weights)) / copies
     np.testing.assert_allclose(means, np.exp(np.array(log_weights) - log_wanted), atol=5 * 0.5 / math.sqrt(copies))
@@ -202,7 +221,7 @@ def test_the_budget_is_kept(subject):
 
 def test_a_horizon_past_the_budget_is_declined_at_once():
     result = estimate(mb.SparsePCA(300, 10, 0.0).draw(0), steps=10**15, budget=3e8)
-    assert "the budget paid for only" in result.reason
+    assert "the budget ran out after" in result.reason
     assert result.work < result.budget
     assert math.isnan(result.log_probability)
     assert (result.cdf(5).low, result.cdf(5).high) == (0, 1)
