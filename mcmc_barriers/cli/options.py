@@ -2,23 +2,25 @@
 
 import functools
 from collections.abc import Callable
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import click
 
 import mcmc_barriers as mb
+from mcmc_barriers.models.declaration import Parameter, collect_parameters, declared_models
 
 Decorator = Callable[[Any], Any]
 
-MODEL_HELP = "MODEL is sparse-pca, sparse-support, rademacher-tensor, sparse-regression or planted-subgraph."
-_SIZES = "n", "k", "k_chain", "snr", "order", "signed", "samples", "sigma", "p", "q"
+MODEL_HELP = f"MODEL is one of {', '.join(declared_models())}."
+_PARAMETERS = collect_parameters(declared_models())
 _MOVES = "rule", "radius", "anneal_steps", "tempering"
 _MOST_LISTED = 1000
 
 
 def count(text: str | int) -> int:
     """A whole number, written as 1000000, 1_000_000 or 1e6."""
+    from decimal import Decimal, InvalidOperation
+
     try:
         number = Decimal(text)
         if abs(number) < 10**40 and number == int(number):
@@ -53,21 +55,38 @@ def group(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def spell(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _default_note(parameter: Parameter) -> str:
+    shown = {
+        name: format(default, "g" if isinstance(default, float) else "")
+        for name, default in parameter.defaults.items()
+        if default is not None
+    }
+    if not shown:
+        return ""
+    if len(parameter.defaults) == 1:
+        return f"  [default: {shown.popitem()[1]}]"
+    return f"  [default: {', '.join(f'{default} for {name}' for name, default in shown.items())}]"
+
+
+def _model_option(name: str) -> Decorator:
+    """It has no default of its own: the model that is named supplies that."""
+    parameter = _PARAMETERS[name]
+    text = " ".join(parameter.meanings)
+    if parameter.kind is bool:
+        return click.option(spell(name), name, is_flag=True, help=text)
+    parse = count if parameter.kind is int else parameter.kind
+    return click.option(spell(name), name, type=parse, help=text + _default_note(parameter))
+
+
 model = group(
     click.argument("model", metavar="MODEL"),
-    click.option("--n", type=count, help="Number of sites, features or vertices."),
-    click.option("--k", type=count, help="Size of the planted support."),
-    click.option("--snr", type=float, help="Signal strength λ of a Gaussian model, which is also its Bayes β."),
-    click.option(
-        "--order", type=count, help="Order of the tensor.  [default: 2 for sparse-pca, 3 for rademacher-tensor]"
-    ),
-    click.option("--signed", is_flag=True, help="Give the members of sparse-pca signs."),
-    click.option("--samples", type=count, help="Number of samples in a regression."),
-    click.option("--sigma", type=float, help="Noise level of a regression."),
-    click.option("--p", type=float, help="Edge density inside a planted subgraph.  [default: 1]"),
-    click.option("--q", type=float, help="Edge density elsewhere.  [default: 0.5]"),
+    *(_model_option(name) for name in _PARAMETERS if name != "k_chain"),
 )
-resized = click.option("--k-chain", type=count, help="Run the chain on supports of this size.  [default: k]")
+resized = _model_option("k_chain")
 moves = group(
     click.option("--rule", default="metropolis", show_default=True, help="metropolis, glauber or heat-bath."),
     click.option("--radius", type=count, help="Propose up to this many flips or swaps at once.  [default: 1]"),
@@ -157,10 +176,6 @@ saving = group(
 )
 
 
-def spell(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def report_reading() -> None:
     """Show the line in which a reader says what it read."""
     import logging
@@ -174,7 +189,7 @@ def take_subject(options: dict[str, Any]) -> Any:
     """Remove the options that name a model or an instance, and build it."""
     from mcmc_barriers.studies import naming
 
-    name, sizes = options.pop("model"), {key: options.pop(key) for key in _SIZES if key in options}
+    name, sizes = options.pop("model"), {key: options.pop(key) for key in _PARAMETERS if key in options}
     seed, null, data, reference = (options.pop(key, None) for key in ("instance_seed", "null", "data", "reference"))
     layout = {key: options.pop(key, None) for key in naming.LAYOUT}
     if sum(value is not None for value in (options.get("instances"), seed, data)) > 1:

@@ -1,12 +1,13 @@
 """Printing and saving a subcommand's result."""
 
-import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 FIGURE_FORMATS = ("png", "pdf", "svg")
 DOTS_PER_INCH = 200
@@ -14,13 +15,15 @@ DOTS_PER_INCH = 200
 
 def echo(result: Any, as_json: bool, extras: dict[str, Any] | None = None) -> None:
     if as_json:
+        import json
+
         more = {name: extra.to_dict() for name, extra in (extras or {}).items()}
         click.echo(json.dumps(result.to_dict() | more, allow_nan=False))
     else:
         click.echo("\n\n".join(map(str, [result, *(extras or {}).values()])))
 
 
-def save_figure(result: Any, path: Path, overwrite: bool) -> None:
+def save_figure(result: Any, path: "Path", overwrite: bool) -> None:
     from matplotlib import pyplot
 
     from mcmc_barriers.results.files import replacing
@@ -41,6 +44,8 @@ class Output:
     """Takes its options out of `options`, and checks its files before any long work."""
 
     def __init__(self, options: dict[str, Any]) -> None:
+        from pathlib import Path
+
         from mcmc_barriers.results.files import require_writable
 
         out, figure = options.pop("out", None), options.pop("figure")

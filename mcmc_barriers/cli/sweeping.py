@@ -1,7 +1,6 @@
 """The `sweep` and `status` subcommands."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import click
@@ -38,6 +37,8 @@ def sweep(study: str, out: str, scheduler: str | None, as_json: bool, **options:
     Example:
       mcmc-barriers sweep study.toml --out results
     """
+    from pathlib import Path
+
     shared.report_reading()
     with ExitStack() as stack:
         result = mb.sweep(study, out, executor=_dask_executor(scheduler, stack) if scheduler else None, **options)

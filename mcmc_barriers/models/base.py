@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from chains.landscapes.base import Landscape
     from chains.space import Space
     from mcmc_barriers.models.instances import Instance
+    from mcmc_barriers.models.readers.files import Data
 
 MOST_SITES = 10**7
 MOST_SIGNED = 1000
@@ -121,6 +122,16 @@ class Model(Record):
         states = np.zeros((*compact.shape[:-1], self.n), np.int64)
         np.put_along_axis(states, compact >> self.signed, 1 - 2 * (compact & self.signed), axis=-1)
         return states
+
+    @classmethod
+    def _reader(cls) -> Callable[..., "Data"]:
+        """The function that reads the file of `--data`, or of a study's `data`."""
+        raise ValueError(f"{cls.__name__} has no reader for files of data")
+
+    @classmethod
+    def _implied_by(cls, found: "Data") -> dict[str, Any]:
+        """The parameters that need not be given with these data."""
+        return {"n": found.n}
 
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
         raise NotImplementedError

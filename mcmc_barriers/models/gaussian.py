@@ -3,15 +3,22 @@
 Here u(x) is the order-fold tensor power of x / |x|, and Z has independent N(0, 1) entries.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Content, Model, SupportModel
+from mcmc_barriers.models.gaussian_parameters import (
+    RademacherTensorParameters,
+    SparsePCAParameters,
+    SparseSupportParameters,
+)
 from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
     from chains.space import Space
+    from mcmc_barriers.models.readers.files import Data
 
 MOST_ORDER = 12
 MOST_SNR = 1e9
@@ -42,6 +49,17 @@ class GaussianModel(Model):
     def no_potential(self) -> str:
         return f"beta must be finite (at most {arguments.MOST_FINITE_BETA:g}) for the annealed potential"
 
+    @classmethod
+    def _reader(cls) -> Callable[..., "Data"]:
+        from mcmc_barriers.models.readers.files import read_tensor
+
+        return read_tensor
+
+    @classmethod
+    def _implied_by(cls, found: "Data") -> dict[str, Any]:
+        # No energy depends on the snr.
+        return super()._implied_by(found) | {"snr": 0}
+
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
         from mcmc_barriers.models.contents.tensors import drawn
 
@@ -54,37 +72,31 @@ class GaussianModel(Model):
 
 
 @dataclass(frozen=True)
-class SparseSupport(GaussianModel, SupportModel):
+class SparseSupport(SparseSupportParameters, GaussianModel, SupportModel):
     """A support of k of n sites, seen through a noisy vector."""
 
-    n: int
-    k: int
-    snr: float
-    k_chain: int | None = field(default=None, kw_only=True)
     order = 1
 
 
 @dataclass(frozen=True)
-class SparsePCA(GaussianModel, SupportModel):
+class SparsePCA(SparsePCAParameters, GaussianModel, SupportModel):
     """A support of k of n sites, with signs if `signed`, seen through a noisy matrix or tensor."""
-
-    n: int
-    k: int
-    snr: float
-    order: int = 2
-    signed: bool = False
-    k_chain: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.order == 1:
             raise ValueError("order must be at least 2; the model of order 1 is SparseSupport")
 
+    @classmethod
+    def _implied_by(cls, found: "Data") -> dict[str, Any]:
+        # A vector is then refused for its shape.
+        return super()._implied_by(found) | {"order": max(found.data.ndim, 2)}
+
 
 @dataclass(frozen=True)
-class RademacherTensor(GaussianModel):
+class RademacherTensor(RademacherTensorParameters, GaussianModel):
     """n signs, seen through a noisy vector, matrix or tensor."""
 
-    n: int
-    snr: float
-    order: int = 3
+    @classmethod
+    def _implied_by(cls, found: "Data") -> dict[str, Any]:
+        return super()._implied_by(found) | {"order": max(found.data.ndim, 1)}

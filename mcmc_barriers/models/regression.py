@@ -1,6 +1,7 @@
 """Sparse linear regression with a binary signal."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,28 +9,25 @@ import numpy as np
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Content, SupportModel
 from mcmc_barriers.models.contents.labelled import Names, unlabelled_design
+from mcmc_barriers.models.regression_parameters import SparseRegressionParameters
 from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
     from chains.space import Space
+    from mcmc_barriers.models.readers.files import Data
 
 MOST_SAMPLES = 10**7
 LEAST_SIGMA, MOST_SIGMA = 1e-6, 1e6
 
 
 @dataclass(frozen=True)
-class SparseRegression(SupportModel):
+class SparseRegression(SparseRegressionParameters, SupportModel):
     """y = X x* + sigma · w, with k ones in x*, and H(x) = |y - X x|² / 2 sigma².
 
     The data are the pair (X, y), with a row of X for each sample. X and w are standard Gaussian.
     Under the null, y is N(0, k + sigma²) and independent of X.
     """
 
-    n: int
-    k: int
-    samples: int
-    sigma: float
-    k_chain: int | None = field(default=None, kw_only=True)
     order = 1
 
     def __post_init__(self) -> None:
@@ -49,6 +47,17 @@ class SparseRegression(SupportModel):
     def log_kernel(self) -> Array:
         shared = self.prior.levels
         return np.asarray(self.samples * np.log1p(shared / (self.k - shared + self.sigma**2)))
+
+    @classmethod
+    def _reader(cls) -> Callable[..., "Data"]:
+        from mcmc_barriers.models.readers.files import read_regression
+
+        return read_regression
+
+    @classmethod
+    def _implied_by(cls, found: "Data") -> dict[str, Any]:
+        _, response = found.data
+        return super()._implied_by(found) | {"samples": len(response)}
 
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
         from mcmc_barriers.models.contents.designs import drawn

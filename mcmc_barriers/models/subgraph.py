@@ -1,7 +1,8 @@
 """A dense subgraph, or a clique, planted in a random graph."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,27 +10,24 @@ import numpy as np
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Content, SupportModel
 from mcmc_barriers.models.contents.labelled import Names, unlabelled
+from mcmc_barriers.models.subgraph_parameters import PlantedSubgraphParameters
 from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
     from chains.space import Space
+    from mcmc_barriers.models.readers.files import Data
 
 MOST_VERTICES = 2**17
 LEAST_DENSITY = 1e-6
 
 
 @dataclass(frozen=True)
-class PlantedSubgraph(SupportModel):
+class PlantedSubgraph(PlantedSubgraphParameters, SupportModel):
     """Edges appear with chance p among k planted vertices and q elsewhere; H(x) is minus the edges inside x.
 
     The data are the adjacency matrix. Under the null every edge has chance q.
     """
 
-    n: int
-    k: int
-    p: float = 1.0
-    q: float = 0.5
-    k_chain: int | None = field(default=None, kw_only=True)
     order = 1
 
     def __post_init__(self) -> None:
@@ -52,6 +50,12 @@ class PlantedSubgraph(SupportModel):
     def log_kernel(self) -> Array:
         shared = self.prior.levels
         return np.asarray(shared * (shared - 1) / 2 * math.log1p((self.p - self.q) ** 2 / (self.q * (1 - self.q))))
+
+    @classmethod
+    def _reader(cls) -> Callable[..., "Data"]:
+        from mcmc_barriers.models.readers.files import read_graph
+
+        return read_graph
 
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
         from mcmc_barriers.models.contents.graphs import drawn

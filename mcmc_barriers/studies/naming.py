@@ -1,6 +1,8 @@
 """Models, instances, chains and starts from the plain values in a command or a study file."""
 
 import dataclasses
+import importlib
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,11 +10,9 @@ import numpy as np
 
 from mcmc_barriers import arguments
 from mcmc_barriers.models.base import Model
+from mcmc_barriers.models.declaration import declared_models
 from mcmc_barriers.models.dynamics import Glauber, HeatBath, Metropolis, Sampler
-from mcmc_barriers.models.gaussian import RademacherTensor, SparsePCA, SparseSupport
-from mcmc_barriers.models.regression import SparseRegression
 from mcmc_barriers.models.schedules import Annealing, Tempering
-from mcmc_barriers.models.subgraph import PlantedSubgraph
 from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
@@ -22,13 +22,6 @@ if TYPE_CHECKING:
 Spelling = Callable[[str], str]
 """How the user writes an argument's name."""
 
-MODELS: dict[str, Any] = {
-    "sparse-pca": SparsePCA,
-    "sparse-support": SparseSupport,
-    "rademacher-tensor": RademacherTensor,
-    "sparse-regression": SparseRegression,
-    "planted-subgraph": PlantedSubgraph,
-}
 RULES: dict[str, Any] = {"metropolis": Metropolis, "glauber": Glauber, "heat-bath": HeatBath}
 LAYOUT = "response", "header", "row_names", "features", "ignore", "footer", "decimal"
 """The options of the readers."""
@@ -42,6 +35,16 @@ def lookup(what: str, name: str, known: Mapping[str, Any]) -> Any:
     return found
 
 
+def _model_class(name: str) -> type[Model]:
+    """It is found among the public names, as `load` finds the classes in a saved result."""
+    class_name = lookup("the model", name, declared_models()).__name__.removesuffix("Parameters")
+    package = importlib.import_module("mcmc_barriers")
+    if class_name not in package.__all__:
+        raise TypeError(f"{name} is declared, but __init__.pyi does not name {class_name}")
+    kind: type[Model] = getattr(package, class_name)
+    return kind
+
+
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None and value is not False}
 
@@ -49,25 +52,23 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 def build_model(name: str | Callable[..., Model], values: Mapping[str, Any], spell: Spelling = str) -> Model:
     if callable(name):
         return name(**values)
-    kind, given = lookup("the model", name, MODELS), _given(values)
+    kind = _model_class(name)
+    given = _given(values)
     fields = {field.name: field.default is dataclasses.MISSING for field in dataclasses.fields(kind)}
     if extra := [key for key in given if key not in fields]:
         raise ValueError(f"{name} takes no {spell(extra[0])}")
     if missing := [key for key, needed in fields.items() if needed and key not in given]:
         raise ValueError(f"{name} needs {spell(missing[0])}")
-    return kind(**given)  # type: ignore[no-any-return]
+    return kind(**given)
 
 
 def read_data(name: str, path: str, layout: Mapping[str, Any]) -> "Data":
     """`layout` has the reader's options, with None for those that are not given."""
-    from mcmc_barriers.models.readers.files import read_graph, read_regression, read_tensor
-
+    reader = _model_class(name)._reader()
     given = {key: value for key, value in layout.items() if value is not None}
-    if (kind := lookup("the model", name, MODELS)) is SparseRegression:
-        return read_regression(path, **given)
-    if "response" in given:
+    if "response" in given and "response" not in inspect.signature(reader).parameters:
         raise ValueError(f"{name} has no response")
-    return read_graph(path, **given) if kind is PlantedSubgraph else read_tensor(path, **given)
+    return reader(path, **given)
 
 
 def _named_state(model: Model, members: Sequence[str], names: Sequence[str] | None) -> Array:
@@ -86,15 +87,9 @@ def _named_state(model: Model, members: Sequence[str], names: Sequence[str] | No
 def observe(
     name: str, values: Mapping[str, Any], found: "Data", reference: Sequence[str] | None, spell: Spelling = str
 ) -> "Instance":
-    """The data set the sizes that are not given. No energy depends on the snr, which is then zero."""
-    kind, sizes = lookup("the model", name, MODELS), {"n": found.n}
-    if kind is SparseRegression:
-        sizes["samples"] = len(found.data[1])
-    elif kind is not PlantedSubgraph:
-        sizes |= {"snr": 0} | (
-            {} if kind is SparseSupport else {"order": max(found.data.ndim, 1 + (kind is SparsePCA))}
-        )
-    model = build_model(name, sizes | _given(values), spell)
+    """The data set the sizes that are not given."""
+    implied = _model_class(name)._implied_by(found)
+    model = build_model(name, implied | _given(values), spell)
     signal = found.signal if reference is None else _named_state(model, reference, found.names)
     return model.observe(found.data, signal, found.names)
 

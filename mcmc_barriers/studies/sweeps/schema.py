@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import (
@@ -15,14 +15,22 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    create_model,
     model_validator,
 )
 
 from mcmc_barriers.arguments import MOST_STEPS
+from mcmc_barriers.models.declaration import collect_parameters, declared_models
 from mcmc_barriers.models.readers.source import Source
 from mcmc_barriers.results.records import PathName
 
 MOST_VALUES = 10**5
+_LEADING_AXES = "n", "k", "k_chain", "order", "signed", "snr", "samples", "sigma", "p", "q"
+"""Saved sweeps have their axes in this order, so no new model may change it. Other parameters follow."""
+
+
+def _folded(key: str) -> str:
+    return key.casefold().replace("-", "_")
 
 
 class _Table(BaseModel):
@@ -34,8 +42,10 @@ class _Table(BaseModel):
         if not isinstance(values, Mapping):
             return values
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        plain = {key if key in known else key.casefold().replace("-", "_"): value for key, value in values.items()}
-        plain = {"D" if key == "d" else key: value for key, value in plain.items()}
+        spellings = {_folded(key): key for key in known}
+        plain = {
+            key if key in known else spellings.get(_folded(key), _folded(key)): value for key, value in values.items()
+        }
         if len(plain) < len(values):
             raise ValueError("a key is given twice, in different spellings")
         for key in plain if cls.model_config["extra"] == "forbid" else ():
@@ -79,11 +89,14 @@ def _numbers(given: Any, whole: bool = False) -> list[Any]:
 Reals = Annotated[list[float], BeforeValidator(lambda given: _numbers(given))] | None
 Positives = Annotated[list[PositiveFloat], BeforeValidator(lambda given: _numbers(given))] | None
 Counts = Annotated[list[PositiveInt], BeforeValidator(lambda given: _numbers(given, True))] | None
+Wholes = Annotated[list[int], BeforeValidator(lambda given: _numbers(given, True))] | None
 Flags = Annotated[list[bool], BeforeValidator(lambda given: _values(given))] | None
 Words = Annotated[list[str], BeforeValidator(lambda given: _values(given))] | None
 
 
-class ModelTable(_Table):
+class _ModelSource(_Table):
+    """The keys of [model] that are not parameters."""
+
     name: str | Callable[..., Any]
     data: str | None = None
     response: str | None = None
@@ -94,16 +107,6 @@ class ModelTable(_Table):
     ignore: list[str] | None = None
     footer: int | None = None
     decimal: str | None = None
-    n: Counts = None
-    k: Counts = None
-    k_chain: Counts = None
-    order: Counts = None
-    signed: Flags = None
-    snr: Reals = None
-    samples: Counts = None
-    sigma: Reals = None
-    p: Reals = None
-    q: Reals = None
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -134,6 +137,23 @@ class OptionsTable(_Table):
     gap: Flags = None
     D: Reals = None
     eps: Positives = None
+
+
+def _parameter_fields() -> dict[str, Any]:
+    """A list of values for each parameter that a model declares. The model checks their range."""
+    parameters = collect_parameters(declared_models())
+    for table in _ModelSource, ChainTable, OptionsTable:
+        if taken := parameters.keys() & table.model_fields.keys():
+            raise TypeError(f"a model declares {min(taken)}, which already has another meaning in a study")
+    lists = {int: Wholes, float: Reals, bool: Flags, str: Words}
+    in_order = dict.fromkeys([*_LEADING_AXES, *sorted(parameters)])
+    return {name: (lists[parameters[name].kind], None) for name in in_order}
+
+
+if TYPE_CHECKING:
+    ModelTable = _ModelSource
+else:
+    ModelTable = create_model("ModelTable", __base__=_ModelSource, **_parameter_fields())
 
 
 class StudyFile(_Table):
