@@ -8,10 +8,13 @@ from chains.driver import Schedule
 from chains.engine import Engine
 from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.memory import ALWAYS_FITS, available_bytes, require_memory
-from mcmc_barriers.models.dynamics import Metropolis, Sampler
+from mcmc_barriers.models.dynamics import Chain, Rule, Sampler
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.schedules import Annealing, Tempering
 from mcmc_barriers.results.records import Array
+
+_IS_GLAUBER = {Rule.METROPOLIS: False, Rule.GLAUBER: True}
+"""The rules that the engine has, and the flag by which it tells them apart."""
 
 
 def sweep_length(instance: Instance) -> int:
@@ -43,5 +46,8 @@ def engine_for(instance: Instance, sampler: Sampler, **options: Any) -> Engine:
     elif isinstance(sampler, Tempering) and sampler.betas:
         betas = np.array(sampler.betas)
         options["schedule"] = exchanging(instance, len(betas))
-    glauber, bath = not isinstance(chain, Metropolis), chain.resamples(instance.model)
+    elif not isinstance(sampler, Chain | Tempering):
+        raise TypeError(f"the engine has no schedule for {type(sampler).__name__}")
+    glauber = _IS_GLAUBER[chain.rule]
+    bath = chain.resamples(instance.model)
     return checked_engine(instance, betas, glauber, radius=chain.radius, bath=bath, **options)

@@ -17,7 +17,7 @@ from mcmc_barriers.measure.replicas import Exchanges, chain_rows
 from mcmc_barriers.measure.starts import Start
 from mcmc_barriers.measure.subjects import Subject
 from mcmc_barriers.memory import require_memory
-from mcmc_barriers.models.dynamics import Metropolis, Sampler
+from mcmc_barriers.models.dynamics import Chain, Rule, Sampler
 from mcmc_barriers.models.instances import NEEDS_SIGNAL
 from mcmc_barriers.models.schedules import Annealing
 from mcmc_barriers.results import text
@@ -79,7 +79,8 @@ class Trace(Result):
     def periodic(self) -> bool:
         """Whether every proposal was accepted in a space where that makes the level alternate."""
         model = self.subject.model
-        alternates = isinstance(self.chain, Metropolis) and self.chain.radius == 1 and (model.spins or model.n == 2)
+        is_metropolis = isinstance(self.chain, Chain) and self.chain.rule is Rule.METROPOLIS
+        alternates = is_metropolis and self.chain.local.radius == 1 and (model.spins or model.n == 2)
         return alternates and bool((self.accepted == self.steps).all())
 
     def late_draws(self, name: str) -> Array:

@@ -1,7 +1,9 @@
 """The local chains that users name. One step is one proposal, accepted or not."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +13,19 @@ from mcmc_barriers.models.base import Model
 from mcmc_barriers.results.records import Array, Record
 
 MOST_RADIUS = 32
+
+
+class Rule(Enum):
+    """The chance of accepting a proposal. The engine's own form of each is in `chains/rules.py`."""
+
+    METROPOLIS = "min(1, exp(-beta ΔH))"
+    GLAUBER = "1 / (1 + exp(beta ΔH))"
+
+
+_LOG_ACCEPTANCE: dict[Rule, Callable[[Array], Array]] = {
+    Rule.METROPOLIS: lambda log_odds: np.minimum(0, log_odds),
+    Rule.GLAUBER: lambda log_odds: -np.logaddexp(0, -log_odds),
+}
 
 
 class Sampler(Record):
@@ -26,10 +41,22 @@ class Sampler(Record):
 
 
 class Chain(Sampler):
-    """A reversible chain that flips spins, or swaps members of a support for non-members."""
+    """A reversible chain that flips spins, or swaps members of a support for non-members.
 
+    A subclass names its `rule`. The engine, the exact solver and the bounds all follow that one name.
+    """
+
+    rule: ClassVar[Rule]
     beta: float
     radius: int
+
+    def __init_subclass__(cls) -> None:
+        if not isinstance(getattr(cls, "rule", None), Rule):
+            raise TypeError(f"{cls.__name__} must name its rule, as in rule = Rule.METROPOLIS")
+        for method in "scaled", "log_acceptance", "log_acceptance_of_odds":
+            if getattr(cls, method) is not getattr(Chain, method):
+                raise TypeError(f"{cls.__name__} cannot override {method}, which the engine never calls; add a Rule")
+        super().__init_subclass__()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beta", arguments.real("beta", self.beta, 0))
@@ -78,7 +105,7 @@ class Chain(Sampler):
 
     def log_acceptance_of_odds(self, log_odds: Array) -> Array:
         """The same from the log ratio of the two states' Gibbs weights."""
-        return -np.logaddexp(0, -log_odds)
+        return _LOG_ACCEPTANCE[self.rule](log_odds)
 
 
 @dataclass(frozen=True)
@@ -87,9 +114,7 @@ class Metropolis(Chain):
 
     beta: float
     radius: int = 1
-
-    def log_acceptance_of_odds(self, log_odds: Array) -> Array:
-        return np.minimum(0, log_odds)
+    rule = Rule.METROPOLIS
 
 
 @dataclass(frozen=True)
@@ -98,6 +123,7 @@ class Glauber(Chain):
 
     beta: float
     radius: int = 1
+    rule = Rule.GLAUBER
 
 
 @dataclass(frozen=True)
@@ -106,6 +132,7 @@ class HeatBath(Chain):
 
     beta: float
     radius = 1
+    rule = Rule.GLAUBER
 
     def resamples(self, model: Model) -> bool:
         return not model.spins
