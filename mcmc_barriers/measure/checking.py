@@ -3,8 +3,8 @@
 from chains.landscapes.custom import Custom
 from mcmc_barriers import arguments
 from mcmc_barriers.memory import require_memory
-from mcmc_barriers.models.contents.functions import check, example_states
 from mcmc_barriers.models.custom import CustomModel
+from mcmc_barriers.models.custom_data import check, example_states
 from mcmc_barriers.models.instances import Instance
 
 

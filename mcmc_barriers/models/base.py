@@ -124,11 +124,6 @@ class Model(Record):
         return states
 
     @classmethod
-    def _reader(cls) -> Callable[..., "Data"]:
-        """The function that reads the file of `--data`, or of a study's `data`."""
-        raise ValueError(f"{cls.__name__} has no reader for files of data")
-
-    @classmethod
     def _implied_by(cls, found: "Data") -> dict[str, Any]:
         """The parameters that need not be given with these data."""
         return {"n": found.n}

@@ -87,7 +87,7 @@ class CustomModel(Model):
         return "a custom model has no annealed potential"
 
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
-        from mcmc_barriers.models.contents.functions import drawn
+        from mcmc_barriers.models.custom_data import drawn
 
         return drawn(self, space, seed, null)
 
@@ -96,7 +96,7 @@ class CustomModel(Model):
         return tuple(map(dense, data)) if isinstance(data, tuple) else dense(data), None
 
     def _observed(self, space: "Space", data: Any) -> Content:
-        from mcmc_barriers.models.contents.functions import observed
+        from mcmc_barriers.models.custom_data import observed
 
         return observed(self, space, data)
 

@@ -31,6 +31,8 @@ class Parameters:
 
     command_name: ClassVar[str]
     """The model's name in the command and in study files."""
+    reader_name: ClassVar[str | None] = None
+    """The public function that reads the file of `--data`, or of a study's `data`."""
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
 

@@ -3,7 +3,6 @@
 Here u(x) is the order-fold tensor power of x / |x|, and Z has independent N(0, 1) entries.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -50,23 +49,17 @@ class GaussianModel(Model):
         return f"beta must be finite (at most {arguments.MOST_FINITE_BETA:g}) for the annealed potential"
 
     @classmethod
-    def _reader(cls) -> Callable[..., "Data"]:
-        from mcmc_barriers.models.readers.files import read_tensor
-
-        return read_tensor
-
-    @classmethod
     def _implied_by(cls, found: "Data") -> dict[str, Any]:
         # No energy depends on the snr.
         return super()._implied_by(found) | {"snr": 0}
 
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
-        from mcmc_barriers.models.contents.tensors import drawn
+        from mcmc_barriers.models.gaussian_data import drawn
 
         return drawn(self, space, seed, 0.0 if null else self.snr)
 
     def _observed(self, space: "Space", data: Any) -> Content:
-        from mcmc_barriers.models.contents.tensors import observed
+        from mcmc_barriers.models.gaussian_data import observed
 
         return observed(self, space, data)
 

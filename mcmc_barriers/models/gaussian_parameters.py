@@ -11,6 +11,7 @@ _ORDER = meaning("Order of the tensor.")
 @declared
 class SparsePCAParameters(Parameters):
     command_name = "sparse-pca"
+    reader_name = "read_tensor"
 
     n: int = field(metadata=SITES)
     k: int = field(metadata=PLANTED_SIZE)
@@ -23,6 +24,7 @@ class SparsePCAParameters(Parameters):
 @declared
 class SparseSupportParameters(Parameters):
     command_name = "sparse-support"
+    reader_name = "read_tensor"
 
     n: int = field(metadata=SITES)
     k: int = field(metadata=PLANTED_SIZE)
@@ -33,6 +35,7 @@ class SparseSupportParameters(Parameters):
 @declared
 class RademacherTensorParameters(Parameters):
     command_name = "rademacher-tensor"
+    reader_name = "read_tensor"
 
     n: int = field(metadata=SITES)
     snr: float = field(metadata=_SNR)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +12,19 @@ from chains.landscapes.base import Landscape
 from chains.space import Space
 from mcmc_barriers import arguments
 from mcmc_barriers.memory import require_memory
-from mcmc_barriers.models.base import Content, Model
 from mcmc_barriers.models.contents.arrays import numbers, read_only
 from mcmc_barriers.models.contents.labelled import on_sites
 from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
 
+if TYPE_CHECKING:
+    from mcmc_barriers.models.base import Content, Model
+
 NEEDS_SIGNAL = "needs the planted state or a reference: signal= in observe, or --reference with --data"
 
 
-def require_states(model: Model, name: str, values: ArrayLike, size: int | None = None) -> Array:
+def require_states(model: "Model", name: str, values: ArrayLike, size: int | None = None) -> Array:
     """One state, or an array with a state along its last axis, as int8. `size` is the chain's unless given."""
     states, size = numbers(name, values), size or model.squared_norm
     if states.shape[-1:] != (model.n,):
@@ -37,19 +39,19 @@ def require_states(model: Model, name: str, values: ArrayLike, size: int | None 
     return states.astype(np.int8)
 
 
-def _space(model: Model, planted: Array) -> Space:
+def _space(model: "Model", planted: Array) -> Space:
     return Space(planted, model.spins, model.squared_norm, model.signed)
 
 
 class Instance:
     """A model with data. `signal` is the planted state, or None where there is none or it is unknown."""
 
-    model: Model
+    model: "Model"
     has_signal: bool
     names: tuple[str, ...] | None = None
     fingerprint: str
     """Of what its model's parameters and its seed or data leave open: a user's functions, and a reference state."""
-    _content: Content
+    _content: "Content"
 
     @property
     def landscape(self) -> Landscape:
@@ -90,7 +92,7 @@ class Instance:
 
 
 class DrawnInstance(Instance):
-    def __init__(self, model: Model, seed: int, null: bool) -> None:
+    def __init__(self, model: "Model", seed: int, null: bool) -> None:
         self.model, self.seed, self.has_signal = model, seed, not null
         random, planted = generator(seed, Purpose.SIGNAL), np.zeros(model.n, np.int8)
         sites = slice(None) if model.spins else random.choice(model.n, model.planted_size, replace=False)
@@ -107,7 +109,7 @@ class DrawnInstance(Instance):
 
 
 class ObservedInstance(Instance):
-    def __init__(self, model: Model, data: Any, signal: ArrayLike | None, names: Sequence[str] | None) -> None:
+    def __init__(self, model: "Model", data: Any, signal: ArrayLike | None, names: Sequence[str] | None) -> None:
         self.model, self.has_signal, size = model, signal is not None, model.planted_size
         data, own_names = model._unlabelled(data)
         signal, names = on_sites(signal, own_names), own_names if names is None else names

@@ -1,6 +1,5 @@
 """Sparse linear regression with a binary signal."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -49,18 +48,12 @@ class SparseRegression(SparseRegressionParameters, SupportModel):
         return np.asarray(self.samples * np.log1p(shared / (self.k - shared + self.sigma**2)))
 
     @classmethod
-    def _reader(cls) -> Callable[..., "Data"]:
-        from mcmc_barriers.models.readers.files import read_regression
-
-        return read_regression
-
-    @classmethod
     def _implied_by(cls, found: "Data") -> dict[str, Any]:
         _, response = found.data
         return super()._implied_by(found) | {"samples": len(response)}
 
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
-        from mcmc_barriers.models.contents.designs import drawn
+        from mcmc_barriers.models.regression_data import drawn
 
         return drawn(self, space, seed, null)
 
@@ -68,7 +61,7 @@ class SparseRegression(SparseRegressionParameters, SupportModel):
         return unlabelled_design(data)
 
     def _observed(self, space: "Space", data: Any) -> Content:
-        from mcmc_barriers.models.contents.designs import observed
+        from mcmc_barriers.models.regression_data import observed
 
         return observed(self, space, data)
 

@@ -8,6 +8,7 @@ from mcmc_barriers.models.declaration import CHAIN_SIZE, PLANTED_SIZE, SITES, Pa
 @declared
 class SparseRegressionParameters(Parameters):
     command_name = "sparse-regression"
+    reader_name = "read_regression"
 
     n: int = field(metadata=SITES)
     k: int = field(metadata=PLANTED_SIZE)

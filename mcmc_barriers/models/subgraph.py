@@ -1,7 +1,6 @@
 """A dense subgraph, or a clique, planted in a random graph."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,6 @@ from mcmc_barriers.results.records import Array
 
 if TYPE_CHECKING:
     from chains.space import Space
-    from mcmc_barriers.models.readers.files import Data
 
 MOST_VERTICES = 2**17
 LEAST_DENSITY = 1e-6
@@ -51,14 +49,8 @@ class PlantedSubgraph(PlantedSubgraphParameters, SupportModel):
         shared = self.prior.levels
         return np.asarray(shared * (shared - 1) / 2 * math.log1p((self.p - self.q) ** 2 / (self.q * (1 - self.q))))
 
-    @classmethod
-    def _reader(cls) -> Callable[..., "Data"]:
-        from mcmc_barriers.models.readers.files import read_graph
-
-        return read_graph
-
     def _drawn(self, space: "Space", seed: int, null: bool) -> Content:
-        from mcmc_barriers.models.contents.graphs import drawn
+        from mcmc_barriers.models.subgraph_data import drawn
 
         return drawn(self, space, seed, self.q if null else self.p)
 
@@ -66,6 +58,6 @@ class PlantedSubgraph(PlantedSubgraphParameters, SupportModel):
         return unlabelled(data, weighted=False)
 
     def _observed(self, space: "Space", data: Any) -> Content:
-        from mcmc_barriers.models.contents.graphs import observed
+        from mcmc_barriers.models.subgraph_data import observed
 
         return observed(self, space, data)

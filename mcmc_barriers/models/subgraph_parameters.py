@@ -8,6 +8,7 @@ from mcmc_barriers.models.declaration import CHAIN_SIZE, PLANTED_SIZE, SITES, Pa
 @declared
 class PlantedSubgraphParameters(Parameters):
     command_name = "planted-subgraph"
+    reader_name = "read_graph"
 
     n: int = field(metadata=SITES)
     k: int = field(metadata=PLANTED_SIZE)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mcmc_barriers.results.records import Array, Record, function_name
+from mcmc_barriers.results.saveable import Array, Saveable, function_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -50,7 +50,7 @@ def encode(value: Any, groups: Groups, path: tuple[str, ...] = ()) -> Any:
     if value is None or isinstance(value, int | str):
         return value
     name = "_".join(path) or _ROOT_GROUP
-    if isinstance(value, Record):
+    if isinstance(value, Saveable):
         fields, arrays = {}, {}
         for field in dataclasses.fields(value):
             item = getattr(value, field.name)
@@ -79,7 +79,7 @@ def decode(value: Any, groups: Groups) -> Any:
         return tuple(decode(item, groups) for item in value)
     match value:
         case {"type": name, "fields": fields}:
-            return Record.classes[name](**{key: decode(item, groups) for key, item in fields.items()})
+            return Saveable.classes[name](**{key: decode(item, groups) for key, item in fields.items()})
         case {"group": group, "variable": variable}:
             return groups[group].variables[variable][1]
         case {"group": group}:

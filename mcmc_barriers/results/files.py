@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mcmc_barriers.results.records import PathName
+from mcmc_barriers.results.saveable import PathName
 
 
 def require_writable(path: PathName, overwrite: bool, option: str = "overwrite=True") -> Path:

@@ -5,21 +5,19 @@ import functools
 import math
 import textwrap
 from collections.abc import Callable
-from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mcmc_barriers.results.saveable import Array as Array
+from mcmc_barriers.results.saveable import PathName as PathName
+from mcmc_barriers.results.saveable import Saveable, function_name
 from mcmc_barriers.results.symbols import printable
 from mcmc_barriers.results.text import LINE_WIDTH
 from mcmc_barriers.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Array: TypeAlias = NDArray[Any]
-PathName: TypeAlias = str | PathLike[str]
 
 _PARTIAL = "PARTIAL: "
 
@@ -37,14 +35,11 @@ def _printing(show: Callable[[Any], str]) -> Callable[[Any], str]:
     return shown
 
 
-class Record:
+class Record(Saveable):
     """A frozen dataclass of numbers, text, arrays, datasets, tuples and other records."""
 
-    classes: ClassVar[dict[str, type["Record"]]] = {}
-    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
-
     def __init_subclass__(cls) -> None:
-        Record.classes.setdefault(cls.__name__, cls)
+        super().__init_subclass__()
         for name in {"__str__", "__repr__"} & set(vars(cls)):
             setattr(cls, name, _printing(getattr(cls, name)))
 
@@ -67,11 +62,6 @@ class Record:
         shown = [field.name for field in dataclasses.fields(self) if field.repr]
         values = {name: getattr(self, name) for name in shown} | self._derived()
         return {"type": type(self).__name__} | {name: _plain(value) for name, value in values.items()}
-
-
-def function_name(function: Any) -> str:
-    """All that is kept of a user's function."""
-    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from xarray.backends import H5NetCDFStore
 
 from mcmc_barriers.results.encoding import FORMAT_VERSION, Group, Groups, decode, encode, require_version
 from mcmc_barriers.results.files import replacing
-from mcmc_barriers.results.records import Array, PathName, Result
+from mcmc_barriers.results.saveable import Array, PathName, Saveable
 
 FORMAT = "mcmc-barriers"
 
@@ -35,7 +35,7 @@ def _checksum(record: str, groups: Groups) -> int:
     return checksum
 
 
-def write(result: Result, path: PathName, *, overwrite: bool) -> None:
+def write(result: Saveable, path: PathName, *, overwrite: bool) -> None:
     groups: Groups = {}
     record = json.dumps(encode(result, groups), allow_nan=False)
     attributes = {
@@ -59,7 +59,7 @@ def write(result: Result, path: PathName, *, overwrite: bool) -> None:
         temporary.write_bytes(content.getbuffer())
 
 
-def read(path: PathName) -> Result:
+def read(path: PathName) -> Saveable:
     with Path(path).expanduser().open("rb") as file:
         try:
             with xr.open_datatree(file, engine="h5netcdf", decode_timedelta=False, phony_dims="sort") as opened:
@@ -73,7 +73,7 @@ def read(path: PathName) -> Result:
     try:
         if _checksum(attributes["record"], groups) != attributes["checksum"]:
             raise ValueError("wrong checksum")
-        result: Result = decode(json.loads(attributes["record"]), groups)
+        result: Saveable = decode(json.loads(attributes["record"]), groups)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its record does not match its contents ({error!r})") from error
     return result

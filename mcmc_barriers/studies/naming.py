@@ -35,13 +35,17 @@ def lookup(what: str, name: str, known: Mapping[str, Any]) -> Any:
     return found
 
 
-def _model_class(name: str) -> type[Model]:
-    """It is found among the public names, as `load` finds the classes in a saved result."""
-    class_name = lookup("the model", name, declared_models()).__name__.removesuffix("Parameters")
+def _public(name: str) -> Any:
+    """What a declaration names is found among the public names, as `load` finds the classes in a saved result."""
     package = importlib.import_module("mcmc_barriers")
-    if class_name not in package.__all__:
-        raise TypeError(f"{name} is declared, but __init__.pyi does not name {class_name}")
-    kind: type[Model] = getattr(package, class_name)
+    if name not in package.__all__:
+        raise TypeError(f"a model's declaration needs {name}, which __init__.pyi does not name")
+    return getattr(package, name)
+
+
+def _model_class(name: str) -> type[Model]:
+    declaration = lookup("the model", name, declared_models())
+    kind: type[Model] = _public(declaration.__name__.removesuffix("Parameters"))
     return kind
 
 
@@ -64,7 +68,10 @@ def build_model(name: str | Callable[..., Model], values: Mapping[str, Any], spe
 
 def read_data(name: str, path: str, layout: Mapping[str, Any]) -> "Data":
     """`layout` has the reader's options, with None for those that are not given."""
-    reader = _model_class(name)._reader()
+    reader_name = lookup("the model", name, declared_models()).reader_name
+    if reader_name is None:
+        raise ValueError(f"{name} has no reader for files of data")
+    reader: Callable[..., Data] = _public(reader_name)
     given = {key: value for key, value in layout.items() if value is not None}
     if "response" in given and "response" not in inspect.signature(reader).parameters:
         raise ValueError(f"{name} has no response")

@@ -1,1 +1,1 @@
-"""The data of each family of models, drawn or given, as landscapes for the engine."""
+"""Checking users' arrays and tables, and making them plain. Nothing here knows any model."""

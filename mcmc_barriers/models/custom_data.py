@@ -1,6 +1,6 @@
 """The data and the functions of a custom model, and the checks that those agree with each other."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba.core.errors import NumbaError
@@ -10,10 +10,12 @@ from chains.randomness import derive_key
 from chains.space import Space
 from mcmc_barriers.models.base import Content
 from mcmc_barriers.models.contents.arrays import numbers, read_only
-from mcmc_barriers.models.custom import CustomModel
 from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
+
+if TYPE_CHECKING:
+    from mcmc_barriers.models.custom import CustomModel
 
 CHECKED_MOVES = 64
 _TOLERANCE = 1e-9
@@ -43,7 +45,7 @@ def _at_the_ends(space: Space, example: Array) -> list[tuple[Array, tuple[int, .
     return [(example, (0,)), (example, (last,))] if space.spins else [(first, (0, last)), (last - first, (last, 0))]
 
 
-def check(model: CustomModel, landscape: Custom, states: Array) -> float:
+def check(model: "CustomModel", landscape: Custom, states: Array) -> float:
     """Raise unless the functions are consistent at these states. Give the largest error of `change`."""
     space, random = landscape.space, np.random.default_rng(0)
     (after, moves), energies = _moved(space, states, random), landscape.energies(states)
@@ -64,7 +66,7 @@ def check(model: CustomModel, landscape: Custom, states: Array) -> float:
     return float(errors.max())
 
 
-def observed(model: CustomModel, space: Space, data: Any) -> Content:
+def observed(model: "CustomModel", space: Space, data: Any) -> Content:
     if isinstance(model.energy, str) or isinstance(model.change, str):
         raise ValueError("this model was loaded from a file, which holds only the names of its functions")
     parts = data if isinstance(data, tuple) else (data,)
@@ -87,7 +89,7 @@ def observed(model: CustomModel, space: Space, data: Any) -> Content:
     return Content(landscape, lambda: arrays if isinstance(data, tuple) else arrays[0], fingerprint(code, outcome))
 
 
-def drawn(model: CustomModel, space: Space, seed: int, null: bool) -> Content:
+def drawn(model: "CustomModel", space: Space, seed: int, null: bool) -> Content:
     if not callable(model.simulate):
         raise ValueError("to be drawn, a custom model needs simulate=; otherwise give its data to observe")
     signal = None if null else space.planted.astype(np.int64)

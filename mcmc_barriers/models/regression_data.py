@@ -13,12 +13,12 @@ from chains.space import Space
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.base import Content
 from mcmc_barriers.models.contents.arrays import finite_copy, read_only, shaped
-from mcmc_barriers.models.regression import SparseRegression
+from mcmc_barriers.models.regression_parameters import SparseRegressionParameters
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
 
 
-def drawn(model: SparseRegression, space: Space, seed: int, null: bool) -> Content:
+def drawn(model: SparseRegressionParameters, space: Space, seed: int, null: bool) -> Content:
     samples = model.samples
     require_memory(2 * model.n * padded(samples), f"the design of {model}")
     columns = draw_columns(derive_key(seed, Purpose.NOISE), model.n, samples)
@@ -36,7 +36,7 @@ def drawn(model: SparseRegression, space: Space, seed: int, null: bool) -> Conte
     return Content(landscape.fastest_form(), data)
 
 
-def observed(model: SparseRegression, space: Space, data: Any) -> Content:
+def observed(model: SparseRegressionParameters, space: Space, data: Any) -> Content:
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise TypeError(f"data must be the pair (X, y) for {model}")
     design = shaped("X", data[0], (model.samples, model.n), model)

@@ -11,7 +11,7 @@ from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.base import Content
 from mcmc_barriers.models.contents.arrays import read_only, require_entries, shaped
 from mcmc_barriers.models.seeds import Purpose
-from mcmc_barriers.models.subgraph import PlantedSubgraph
+from mcmc_barriers.models.subgraph_parameters import PlantedSubgraphParameters
 from mcmc_barriers.results.records import Array
 
 
@@ -23,12 +23,12 @@ def _content(space: Space, rows: Array) -> Content:
     return Content(Graph(space, rows), data)
 
 
-def drawn(model: PlantedSubgraph, space: Space, seed: int, inside: float) -> Content:
+def drawn(model: PlantedSubgraphParameters, space: Space, seed: int, inside: float) -> Content:
     require_memory(model.n**2 // 8, f"the graph of {model}")
     return _content(space, draw_graph(space, derive_key(seed, Purpose.NOISE), inside, model.q))
 
 
-def observed(model: PlantedSubgraph, space: Space, data: Any) -> Content:
+def observed(model: PlantedSubgraphParameters, space: Space, data: Any) -> Content:
     """A symmetric or a triangular matrix. Its diagonal is ignored."""
     require_memory(4 * model.n**2, f"working copies of {model}")
     given = shaped("data", data, (model.n, model.n), model)
