@@ -29,7 +29,7 @@ def exact_barriers(instance, chain, well, target, with_flows=True):
     solved = mb.exact(instance, chain)
     flows = solved.log_pair_flows[None, : None if with_flows else 0]
     theory = mb.bounds(instance.model, chain, well=well, target=target)
-    return summarise(theory, [Profile(solved.log_probs[None], flows, 0.0)])
+    return summarise(theory, {0: Profile(solved.log_probs[None], flows, 0.0)})
 
 
 def draw_passage(data, model):
