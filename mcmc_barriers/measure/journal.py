@@ -26,8 +26,8 @@ from chains.runs import Runs
 Value = TypeVar("Value")
 
 _SIGNATURE = b"mcmc-barriers journal\n"
-_HEAD = struct.Struct("<qqQ")
-"""An entry's stage, instance and length. Its content follows, and then a CRC-32 of both."""
+_HEAD = struct.Struct("<IqqQ")
+"""An entry's call, stage, instance and length. Its content follows, and then a CRC-32 of both."""
 _CHECKSUM = struct.Struct("<I")
 _ABOUT_THE_CALL = -1
 
@@ -60,6 +60,9 @@ class _DataOnly(pickle.Unpickler):
 class Journal:
     """Entries are only ever appended, so a kill can damage only the last, which is then dropped.
 
+    Each is marked with its call. Two jobs that are given one file both write to it, and neither must take
+    the other's work for its own.
+
     Parameters
     ----------
     file
@@ -78,6 +81,7 @@ class Journal:
         self._lock = threading.Lock()
         self._writable = not reading
         self._stages = 0
+        self._mark = 0
         self._places: defaultdict[int, dict[int, int]] = defaultdict(dict)
         self._scan()
         self.has_work = any(stage != _ABOUT_THE_CALL for stage in self._places)
@@ -90,11 +94,14 @@ class Journal:
             raise ValueError(f"{getattr(self._file, 'name', 'it')} is not a checkpoint; choose another name")
         end = len(signature) * (signature == _SIGNATURE)
         while end and len(head := self._file.read(_HEAD.size)) == _HEAD.size:
-            stage, index, length = _HEAD.unpack(head)
+            mark, stage, index, length = _HEAD.unpack(head)
             content = self._file.read(min(length, size))
             if self._file.read(_CHECKSUM.size) != _CHECKSUM.pack(zlib.crc32(head + content)):
                 break
-            self._places[stage][index] = end
+            if stage == _ABOUT_THE_CALL and not self._places:
+                self._mark = mark
+            if mark == self._mark:
+                self._places[stage][index] = end
             end = self._file.tell()
         if end < size and not self.reading:
             self._file.truncate(end)
@@ -108,6 +115,7 @@ class Journal:
         """Empty the journal, and record what it is for."""
         self._file.truncate(0)
         self._places.clear()
+        self._mark = zlib.crc32(pickle.dumps(call, _PROTOCOL))
         self._append(_SIGNATURE)
         self.write(_ABOUT_THE_CALL, 0, call)
         self.has_work = False
@@ -129,7 +137,7 @@ class Journal:
 
     def write(self, stage: int, index: int, value: Any) -> None:
         content = pickle.dumps(value, _PROTOCOL)
-        entry = _HEAD.pack(stage, index, len(content)) + content
+        entry = _HEAD.pack(self._mark, stage, index, len(content)) + content
         self._append(entry + _CHECKSUM.pack(zlib.crc32(entry)))
         self.has_work = True
 

@@ -69,7 +69,7 @@ def _described(value: Any) -> Any:
         return str(value), value.fingerprint
     if isinstance(value, Record):
         return type(value).__name__, *(_described(getattr(value, field.name)) for field in dataclasses.fields(value))
-    if isinstance(value, Mapping):
+    if hasattr(value, "items"):  # A pandas table is no Mapping, and iterating over it gives only its column names.
         return _described(list(value.items()))
     if isinstance(value, numbers.Real):
         return int(float(value)) if float(value).is_integer() and not isinstance(value, int) else value

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -142,6 +143,30 @@ def test_a_checkpoint_serves_only_its_own_call(writes, tmp_path):
     with pytest.raises(ValueError, match="is not a checkpoint"):
         call(checkpoint=notes)
     assert notes.read_text() == "mine"
+
+
+def test_two_jobs_that_are_given_one_checkpoint_never_take_each_others_work(monkeypatch, tmp_path):
+    call, path, begin = CALLS["hit"], tmp_path / "run", Journal.begin
+    other = calling(mb.hitting_times, MODEL, mb.Metropolis(0.5), target=1, instances=8, max_steps=10**9)
+
+    def overtaken(journal, about):
+        begin(journal, about)
+        monkeypatch.undo()
+        other(checkpoint=path)
+
+    monkeypatch.setattr(Journal, "begin", overtaken)
+    assert bits(call(checkpoint=path)) == bits(call())
+    assert bits(other(checkpoint=path)) == bits(other())
+    with pytest.raises(ValueError, match="another chain"):
+        call(checkpoint=path)
+
+
+def test_a_checkpoint_tells_tables_of_starts_apart(tmp_path):
+    starts = pd.DataFrame([np.roll(MODEL.draw(0).signal, shift) for shift in (1, 2)])
+    call = calling(mb.hitting_times, MODEL.draw(0), CHAIN, target=1, max_steps=100, checkpoint=tmp_path / "run")
+    call(start=starts)
+    with pytest.raises(ValueError, match="another start"):
+        call(start=starts[::-1])
 
 
 def test_a_journal_builds_nothing_but_data():
