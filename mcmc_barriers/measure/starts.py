@@ -11,6 +11,7 @@ from mcmc_barriers import arguments
 from mcmc_barriers.measure.budget import Allowance
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.measure.wells import Equilibration, draw_from_well
+from mcmc_barriers.models.contents.labelled import on_sites
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.instances import Instance, require_states
 from mcmc_barriers.results.records import Array, Record, array
@@ -140,7 +141,8 @@ class Starter:
         elif name in ("uniform", "planted"):
             self.description = name
         elif np.ndim(np.asarray(start, object)) > 0:
-            self.given, self.description = require_states(instance.model, "start", start), "given state"
+            self.given = require_states(instance.model, "start", on_sites(start, instance.names))
+            self.description = "given state"
             if self.given.ndim > 2 or not len(self.given):
                 raise ValueError(f"start must be one state, or one for each chain, but its shape is {self.given.shape}")
         else:

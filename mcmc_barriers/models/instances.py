@@ -13,7 +13,7 @@ from chains.space import Space
 from mcmc_barriers import arguments
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.contents.arrays import numbers, read_only
-from mcmc_barriers.models.contents.labelled import on_sites
+from mcmc_barriers.models.contents.labelled import on_sites, signal_on_sites
 from mcmc_barriers.models.fingerprints import fingerprint
 from mcmc_barriers.models.seeds import Purpose, generator
 from mcmc_barriers.results.records import Array
@@ -75,7 +75,7 @@ class Instance:
             raise ValueError(f"{need} {NEEDS_SIGNAL}")
 
     def _on_states(self, function: Any, x: ArrayLike) -> Any:
-        states = require_states(self.model, "x", x)
+        states = require_states(self.model, "x", on_sites(x, self.names))
         values = function(self.landscape.space.compact(states.reshape(-1, self.model.n))).reshape(states.shape[:-1])
         return values if values.ndim else float(values)
 
@@ -112,14 +112,15 @@ class ObservedInstance(Instance):
     def __init__(self, model: "Model", data: Any, signal: ArrayLike | None, names: Sequence[str] | None) -> None:
         self.model, self.has_signal, size = model, signal is not None, model.planted_size
         data, own_names = model._unlabelled(data)
-        signal, names = on_sites(signal, own_names), own_names if names is None else names
+        if names is not None:
+            self.names = tuple(map(str, arguments.listed("names", names, model.n, model.n)))
+        signal = signal_on_sites(signal, own_names, self.names)
         planted = require_states(model, "signal", np.arange(model.n) < size if signal is None else signal, size)
         if planted.ndim != 1:
             raise ValueError(f"signal must be one state, but its shape is {planted.shape}")
         self._content = model._observed(_space(model, planted), data)
         self.fingerprint = fingerprint(self._content.fingerprint, planted)
-        if names is not None:
-            self.names = tuple(map(str, arguments.listed("names", names, model.n, model.n)))
+        self.names = self.names or own_names
 
     def __repr__(self) -> str:
         return f"{self.model}.observe(<data {self.digest[:12]}>)"

@@ -49,9 +49,24 @@ def _numbers(table: Any) -> Array:
     return np.asarray(table.to_numpy(float, na_value=np.nan))
 
 
+def _require_one_order(names: Names, what: str) -> None:
+    """Beside an axis that has no names, shuffled numbers may be its places, or mere names."""
+    labels = list(names or ())
+    for first in 0, 1:
+        counts = [str(first + at) for at in range(len(labels))]
+        if labels != counts and set(labels) == set(counts):
+            raise ValueError(
+                f"{what} may be matched by position or by number, since only one of them has labels, and those "
+                f"are out of order ({', '.join(labels[:5])}, ...); give both the labels as a pandas index"
+            )
+
+
 def _in_order(values: Array, own: Names, wanted: Names, what: str) -> Array:
     """The rows in the order of the wanted names. Rows that only count are in that order already."""
-    if not own or not wanted or own == wanted:
+    if not own or not wanted:
+        _require_one_order(own or wanted, what)
+        return values
+    if own == wanted:
         return values
     places = {name_key(name): at for at, name in enumerate(own)}
     if len(places) == len(own) == len(wanted) and set(places) == set(map(name_key, wanted)):
@@ -107,4 +122,11 @@ def on_sites(state: Any, names: Names) -> Any:
     """A state that is a pandas Series is put in the order of the sites' names."""
     if not _is_a(state, "pandas", "Series"):
         return state
-    return _in_order(_numbers(state), _names(state.index), names, "the signal and the data")
+    return _in_order(_numbers(state), _names(state.index), names, "the state and the data")
+
+
+def signal_on_sites(signal: Any, own: Names, given: Names) -> Any:
+    """`own` are the names that came with the data, and `given` are those that the user has listed."""
+    if signal is not None and not _is_a(signal, "pandas", "Series"):
+        _require_one_order(own, "the signal and the data")
+    return on_sites(signal, own or given)

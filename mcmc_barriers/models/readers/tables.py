@@ -83,14 +83,17 @@ def _table(source: Source, body: pd.DataFrame, row_names: bool, needed: Sequence
 
 
 def read_matrix(source: Source, sheet: pd.DataFrame) -> pd.DataFrame:
-    """An axis without names has a RangeIndex."""
+    """In a square matrix, an axis without names takes those of the other. Any other has a RangeIndex."""
     header = _matrix_has_header(source, sheet) if source.header is None else source.header
     body = take_header(source, sheet, header)
     first, left = body.columns[0], list(body.iloc[:, 0])
     numbered = body.shape[1] == len(body) + 1 > 2 and (header or _could_be_names(left, list(body.iloc[0, 1:])))
     named = body.shape[1] > 1 and first not in source.ignore and (not first or _are_words(left) or numbered)
-    table = _table(source, body, named if source.row_names is None else source.row_names)
-    return table if header else table.set_axis(range(table.shape[1]), axis=1)
+    named = named if source.row_names is None else source.row_names
+    table = _table(source, body, named)
+    if not header:
+        return table.set_axis(table.index if len(table) == table.shape[1] else range(table.shape[1]), axis=1)
+    return table.set_axis(table.columns) if table.shape == (len(table), len(table)) and not named else table
 
 
 def _require_samples(source: Source, labels: pd.Series) -> None:

@@ -336,6 +336,28 @@ def test_observe_takes_tables_sparse_matrices_and_graphs_with_their_names():
     assert (instance.data.tolist(), instance.names) == (PATH.tolist(), tuple("abcd"))
 
 
+def test_shuffled_numbers_beside_an_axis_without_labels_are_refused(tmp_path):
+    table, model, order = pd.DataFrame(MATRIX), mb.SparsePCA(3, 2, 0), [2, 0, 1]
+    graph = nx.Graph([(2, 0), (0, 1)])
+    for data, signal in (table.iloc[order], None), (table[order], None), (graph, [0, 1, 1]):
+        with pytest.raises(ValueError, match="by position or by number"):
+            model.observe(data, signal)
+    assert model.observe(graph, pd.Series([0, 1, 1], ["0", "1", "2"])).signal.tolist() == [1, 0, 1]
+    for layout in {"index": False}, {"header": False}:
+        table.loc[order, order].to_csv(tmp_path / "m.csv", **layout)
+        found = mb.read_tensor(tmp_path / "m.csv")
+        assert (found.data.tolist(), found.names) == (MATRIX[order][:, order].tolist(), ("2", "0", "1"))
+
+
+def test_a_state_that_is_a_series_is_matched_by_name():
+    state = pd.Series([1, 1, 0], NAMES[::-1])
+    instance = mb.SparsePCA(3, 2, 0).observe(MATRIX, state, NAMES)
+    assert instance.signal.tolist() == [0, 1, 1]
+    assert instance.energy(state) == instance.energy([0, 1, 1]) != instance.energy([1, 1, 0])
+    times = mb.hitting_times(instance, mb.Metropolis(1), target=1, start=state, max_steps=9, chains=2, workers=1)
+    assert times.steps.tolist() == [0, 0]
+
+
 def test_a_gzipped_file_is_refused_if_it_is_cut_short_or_would_not_fit(tmp_path, monkeypatch):
     packed, path = gzip.compress(b"1 2\n" * 10**6), tmp_path / "edges.gz"
     path.write_bytes(packed[:-20])
