@@ -11,10 +11,7 @@ from pathlib import Path
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
 
 import click
-import other_rates
-import proposal_rates
-import scale_targets
-import solver_targets
+from benchmarks import other_rates, proposal_rates, scale_targets, solver_targets
 
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 OTHER_TARGETS = (

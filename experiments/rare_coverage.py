@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -9,6 +10,7 @@ import click
 import numpy as np
 
 import mcmc_barriers as mb
+from mcmc_barriers.measure.equilibrium import listing
 from mcmc_barriers.measure.rare import rare_hitting
 
 WARM_BETA, FAR_OFF = 3.0, 10.0
@@ -44,14 +46,27 @@ def log_birth_death_time(solved: Any, in_well: np.ndarray) -> float:
     return float(np.logaddexp.reduce(started + below - solved.log_flows))
 
 
+@contextmanager
+def no_enumeration() -> Iterator[None]:
+    """By default instances as small as these are solved exactly, which would set `exact` against itself."""
+    with (
+        mock.patch.object(listing, "is_affordable", return_value=False),
+        mock.patch.object(rare_hitting, "_SOLVING_SHARE", 0),
+    ):
+        yield
+
+
 def outcomes(count: int, seed: int) -> Iterator[Outcome]:
     for index in range(count):
         instance, chain = problem(np.random.default_rng([seed, index]))
         solved, well = mb.exact(instance, chain, progress=False), mb.Well(0.1)
         truth = math.log(solved.mean_hitting_time(1, well))
-        found = mb.rare_hitting_time(
-            instance, chain, target=1, start=well, accuracy=0.1, budget=BUDGET, seed=index, progress=False
-        )
+        with no_enumeration():
+            found = mb.rare_hitting_time(
+                instance, chain, target=1, start=well, accuracy=0.1, budget=BUDGET, seed=index, progress=False
+            )
+        if found.solved:
+            raise RuntimeError(f"{instance} was solved exactly, so it tests no estimate")
         interval = found.log_interval()
         yield Outcome(
             chain.beta,
@@ -85,7 +100,7 @@ def print_rows(method: str, found: list[Outcome]) -> None:
 def main(count: int, seed: int) -> None:
     print("| Method | Instances | All | Reliable | `stderr` < 0.2 | Covered | Worst error / `stderr` |")
     print("|---" * 7 + "|")
-    print_rows("Default", list(outcomes(count, seed)))
+    print_rows("Sampled", list(outcomes(count, seed)))
     # At sizes that `exact` can solve, direct runs mostly answer before the flow at the barrier is tried.
     with mock.patch.object(rare_hitting, "_DIRECT_SHARE", 1e-7):
         print_rows("Flow alone", list(outcomes(count, seed)))

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import more_loops
 import numpy as np
-from contenders import OURS, Run, alternatives, check_law, couplings, ours, plain_swaps
-from proposal_rates import Table, side_by_side
 
 import mcmc_barriers as mb
+from benchmarks import more_loops
+from benchmarks.contenders import OURS, Run, alternatives, check_law, couplings, ours, plain_swaps
+from benchmarks.proposal_rates import Table, side_by_side
 
 SPINS, SPARSE = mb.RademacherTensor(1024, 0, 2), mb.SparsePCA(1000, 30, 0)
 PHYSICS = math.sqrt(512)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import plain_loops
 
 import mcmc_barriers as mb
+from benchmarks import plain_loops
 
 Run = Callable[[np.ndarray, int, int], np.ndarray]
 """(start, sweeps, seed) -> final state."""

@@ -12,10 +12,9 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any
 
-from contenders import alternatives
-from proposal_rates import seconds, side_by_side
-
 import mcmc_barriers as mb
+from benchmarks.contenders import alternatives
+from benchmarks.proposal_rates import seconds, side_by_side
 
 Rows = Iterator[list[str]]
 QUIET: dict[str, Any] = {"seed": 0, "workers": 1, "progress": False}

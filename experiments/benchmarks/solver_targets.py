@@ -4,13 +4,13 @@ import logging
 from typing import Any
 
 import numpy as np
-from contenders import couplings, installed
 from numba import njit
-from proposal_rates import seconds
-from scale_targets import QUIET, Rows, medians, one_chain
 from scipy import sparse
 
 import mcmc_barriers as mb
+from benchmarks.contenders import couplings, installed
+from benchmarks.proposal_rates import seconds
+from benchmarks.scale_targets import QUIET, Rows, medians, one_chain
 
 MODEL, CHAIN = mb.SparsePCA(1000, 16, 18.0), mb.Metropolis(5)
 _SPRING, _KEPT, _REPEATS = 1.0, 2000, 8

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from contenders import OURS, Run, alternatives, check_law, ours, without_single_sites
-from limits import limit
 
 import mcmc_barriers as mb
+from benchmarks.contenders import OURS, Run, alternatives, check_law, ours, without_single_sites
+from benchmarks.limits import limit
 
 BURN_IN = 2 * 10**6
 PEERS = "OpenJij", "dwave-samplers"

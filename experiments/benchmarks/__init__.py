@@ -1,0 +1,1 @@
+"""The parts of the benchmark, which `experiments/benchmark.py` runs."""
