@@ -32,65 +32,99 @@ def _graph(source: Source, ends: Array, names: Sequence[object]) -> Graph:
     return adjacency, tuple(map(str, names))
 
 
-def _numbered(source: Source, pairs: pd.DataFrame, count: int | None) -> Graph:
-    """The vertices that are named, or the declared count of them from 1, or from 0 if that appears."""
+def _numbered(source: Source, pairs: pd.DataFrame, sizes: Sequence[int]) -> Graph:
+    """The vertices that are named, or else `sizes` declares the numbers of vertices, from 1 or 0, and of edges."""
     if not (whole := pairs.map(lambda cell: bool(re.fullmatch(r"\d{1,18}", cell))).all(axis=1)).all():
         line = int(whole.idxmin())
         raise source.error(f"an edge must be two vertex numbers, not {' '.join(pairs.loc[line])!r}", line)
     ends = pairs.to_numpy().astype(np.int64)
-    if count is None:
+    if not sizes:
         labels, places = np.unique(ends, return_inverse=True)
         return _graph(source, places, labels.tolist())
-    first = int(ends.min(initial=1))
-    if (beyond := ends.max(axis=1) - first >= count).any():
-        raise source.error(f"the graph has only {count} vertices", pairs.index[beyond.argmax()])
-    return _graph(source, ends - first, range(first, first + count))
-
-
-def read_dimacs(source: Source, text: str) -> Graph | None:
-    """None unless the text is in this format."""
-    lines = re.sub('[,;"]', " ", text.casefold()).splitlines()
-    rows = {at: line.split() for at, line in enumerate(lines, 1) if line.split()}
-    others = {at: cells for at, cells in rows.items() if cells[0] not in ("c", "n", "p") and cells[0][0] not in "#%"}
-    edges = {at: cells[1:] for at, cells in others.items() if re.fullmatch(r"e \d+ \S+", " ".join(cells))}
-    if not edges or 2 * len(edges) <= len(others):
-        return None
-    if strays := [at for at in others.keys() - edges.keys() if at > next(iter(edges)) or others[at][0] == "e"]:
-        raise source.error(f"{' '.join(rows[min(strays)])!r} is not a DIMACS line", min(strays))
-    source.leave_out("lines", (at for at in others if at not in edges))
-    source.notes += ["DIMACS" + ", without the vertices' weights" * any(row[0] == "n" for row in rows.values())]
-    sizes = next((cells[-2:] for cells in rows.values() if cells[0] == "p"), None)
-    if sizes and not all(map(str.isdecimal, sizes)):
-        raise source.error("the p line must end in the numbers of vertices and of edges")
-    graph = _numbered(source, pd.DataFrame(list(edges.values()), list(edges)), int(sizes[0]) if sizes else None)
-    if sizes and int(sizes[1]) not in (len(edges), np.count_nonzero(graph[0]) // 2) and source.header is not False:
+    (vertices, edges), first = sizes, int(ends.min(initial=1))
+    if (beyond := ends.max(axis=1) - first >= vertices).any():
+        raise source.error(f"the graph has only {vertices} vertices", pairs.index[beyond.argmax()])
+    graph = _graph(source, ends - first, range(first, first + vertices))
+    if edges not in (len(pairs), np.count_nonzero(graph[0]) // 2) and source.header is not False:
         raise source.error(
-            f"it declares {int(sizes[1]):,} edges but lists {len(edges):,}, so it may be cut short; "
-            "if it is whole, give header=False (--no-header) to disregard that count"
+            f"it declares {edges:,} edges but lists {len(pairs):,}, so it may be cut short; "
+            "if it is whole, correct that count, or for DIMACS give header=False (--no-header)"
         )
     return graph
 
 
+def read_dimacs(source: Source, text: str) -> Graph | None:
+    """None unless the text is in this format. After a p line, edges may go without their e."""
+    text = re.sub('[,;"]', " ", text.casefold())
+    declared = re.search(r"^ *p(?:[ \t]+[a-z]+)?[ \t]+(\d+)[ \t]+(\d+)\s*$", text, re.MULTILINE)
+    rows = {at: line.split() for at, line in enumerate(text.splitlines(), 1) if line.split()}
+    others = {at: cells for at, cells in rows.items() if cells[0] not in ("c", "n", "p") and cells[0][0] not in "#%"}
+    surely = declared and re.search(r"p\s+[a-z]", declared[0])
+    edge = re.compile(r"(e )?\d+ \S+" if surely else r"e \d+ \S+")
+    edges = {at: cells[-2:] for at, cells in others.items() if edge.fullmatch(" ".join(cells))}
+    if not surely and 2 * len(edges) <= len(others):
+        return None
+    if strays := [at for at in others.keys() - edges.keys() if at > next(iter(edges), 0) or others[at][0] == "e"]:
+        raise source.error(f"{' '.join(rows[min(strays)])!r} is not a DIMACS line", min(strays))
+    if not declared and any(cells[0] == "p" for cells in rows.values()):
+        raise source.error("the p line must end in the numbers of vertices and of edges")
+    source.leave_out("lines", (at for at in others if at not in edges))
+    source.notes += ["DIMACS" + ", without the vertices' weights" * any(row[0] == "n" for row in rows.values())]
+    pairs = pd.DataFrame(list(edges.values()), list(edges), range(2))
+    return _numbered(source, pairs, list(map(int, declared.groups())) if declared else [])
+
+
+def _edge_list(source: Source, text: str, separator: str) -> nx.MultiGraph:
+    """NetworkX's own parser cuts names at a #, and fails on the NumPy numbers that its writer puts in."""
+    graph = nx.MultiGraph()
+    for at, line in enumerate(text.splitlines(), 1):
+        ends, brace, attributes = line.partition(separator + "{")
+        if brace and len(pair := ends.split(separator.strip(" ") or None)) == 2:
+            graph.add_edges_from([(*pair, dict.fromkeys(re.findall(r"'([^']+)':", attributes)))])
+        elif line.strip() and not line.startswith("#"):
+            raise source.error("it is not a whole edge, with two vertices and their attributes", at)
+    ordered = nx.MultiGraph()
+    ordered.add_nodes_from(sorted(graph, key=lambda name: (len(name) * name.isdecimal(), name)))
+    return nx.compose(ordered, graph)
+
+
 def read_networkx(source: Source, text: str) -> Graph | None:
     """None unless the text is GraphML, GML or one of NetworkX's own edge lists."""
+    if re.match(r"#.*\n# GMT ", text):
+        raise source.error("it is an adjacency list; save the graph with write_edgelist or write_graphml")
     try:
         if "<graphml" in text:
+            if len(re.findall(r"<graph\s", text)) > 1:
+                raise source.error("it holds more than one graph")
             graph = nx.parse_graphml(text)
         elif opening := re.search(r"^\s*graph\s*\[", text, re.MULTILINE):
             # Files repeat edges without saying that they will.
             graph = nx.parse_gml(f"{text[: opening.end()]} multigraph 1 {text[opening.end() :]}", label=None)
-        elif re.search(r"^\s*\S+\s+\S+\s+\{.*\}\s*$", text, re.MULTILINE):
-            graph = nx.parse_edgelist(text.splitlines(), create_using=nx.MultiGraph)
-            if graph.number_of_edges() != len(re.findall(r"^\s*[^#\s]", text, re.MULTILINE)):
-                raise nx.NetworkXError("a line is not a whole edge")
+        elif attributes := re.search(r"^[^#].*?([ \t,;|])\{.*\}\s*$", text, re.MULTILINE):
+            graph = _edge_list(source, text, attributes[1])
         else:
             return None
     except (nx.NetworkXError, SyntaxError, TypeError, KeyError) as error:
         raise source.error(f"NetworkX cannot read it: {error}") from error
     source.leave_out("the edges'", sorted({key for *_, attributes in graph.edges(data=True) for key in attributes}))
-    places, labels = {vertex: at for at, vertex in enumerate(graph)}, nx.get_node_attributes(graph, "label").values()
+    places = {vertex: at for at, vertex in enumerate(graph)}
+    labels = (nx.get_node_attributes(graph, "label") or nx.get_node_attributes(graph, "name")).values()
     ends = np.array([(places[one], places[other]) for one, other in graph.edges()], int)
     return _graph(source, ends, list(labels if len(set(map(str, labels))) == len(graph) else graph))
+
+
+def _as_integer(cell: str) -> str:
+    """NumPy, pandas and R write some whole numbers as 1.000e+00, 1.0 or 1e+05."""
+    is_whole = re.fullmatch(r"\d{1,15}(\.\d*)?([eE]\+(0?\d|1[0-4]))?", cell) and float(cell).is_integer()
+    return str(int(float(cell))) if is_whole else cell
+
+
+def _sizes(source: Source, sheet: pd.DataFrame) -> list[int]:
+    """The first row, if it may hold the numbers of vertices and edges, also of a list that is doubled or cut short."""
+    numbers, listed = sheet.iloc[:, :2].apply(pd.to_numeric, errors="coerce").to_numpy(float), len(sheet) - 1
+    vertices, edges = numbers[0, 0], numbers[0, -1]
+    plausible = source.header or edges in (listed, listed / 2) or edges > max(vertices, listed)
+    return [int(vertices), int(edges)] if listed and plausible and edges >= 0 and vertices >= numbers[1:].max() else []
 
 
 def _has_header(source: Source, sheet: pd.DataFrame, separator: str, sizes: bool) -> bool:
@@ -112,9 +146,9 @@ def read_pairs(source: Source, sheet: pd.DataFrame, separator: str) -> Graph:
     if sheet.shape[1] == 2 and len(sheet) > 1 and not sheet.iat[0, 1] and not VALUE.fullmatch(sheet.iat[0, 0]):
         source.leave_out("the title on line", sheet.index[:1])
         sheet = sheet.iloc[1:]
-    numbers = sheet.iloc[:, :2].apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    sizes = len(sheet) > 1 and numbers[0, 0] >= numbers[1:].max() and numbers[0, -1] == len(sheet) - 1
-    header = _has_header(source, sheet, separator, sizes) if source.header is None else source.header
+    sheet = sheet.map(lambda cell: cell if cell.isdecimal() else _as_integer(cell))
+    sizes = _sizes(source, sheet)
+    header = _has_header(source, sheet, separator, bool(sizes)) if source.header is None else source.header
     body = take_header(source, sheet.iloc[1:], False) if header and sizes else take_header(source, sheet, header)
     columns = source.chosen([name for name in body.columns if name])
     ends = [name for name in columns if END.fullmatch(name_key(name))]
@@ -127,12 +161,14 @@ def read_pairs(source: Source, sheet: pd.DataFrame, separator: str) -> Graph:
         source.notes.append(f"with ones in {name}")
     pairs = body[ends]
     if 2 * pairs.map(str.isdecimal).all(axis=1).sum() >= len(pairs):
-        return _numbered(source, pairs, int(numbers[0, 0]) if header and sizes else None)
+        return _numbered(source, pairs, sizes if header else [])
     if (incomplete := pairs.isin(["", *MISSING]).any(axis=1)).any():
         raise source.error("an edge must be two vertices, and one is missing", int(incomplete.idxmax()))
+    if (repeated := (pairs == ends).all(axis=1)).any() and header:
+        raise source.error("the header is repeated", int(repeated.idxmax()))
     labels, places = np.unique(pairs.to_numpy(str), return_inverse=True)
     spellings: dict[str, str] = {}
     for label in labels.tolist():
-        if (other := spellings.setdefault(re.sub(r"\.0*$", "", normalize("NFKC", label).casefold()), label)) != label:
+        if (other := spellings.setdefault(normalize("NFKC", label).casefold(), label)) != label:
             raise source.error(f"{other!r} and {label!r} may be one vertex; spell them alike, or further apart")
     return _graph(source, places, labels.tolist())

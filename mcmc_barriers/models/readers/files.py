@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +31,23 @@ class Data(NamedTuple):
         return int((self.data[0] if isinstance(self.data, tuple) else self.data).shape[-1])
 
 
+def _matrix_market(source: Source, numbered: bool) -> dict[str, Any]:
+    """SciPy alone would read 1,5 as 1, and take the missing end of a symmetric array for zeros."""
+    content = re.sub(r"^\W*", "%%", source.text()).encode()
+    try:
+        rows, _, _, form, field, symmetry = scipy.io.mminfo(io.BytesIO(content))
+        numbers = np.array(re.sub(rb"%.*", b"", content).split(), int if field == "integer" else float)
+        matrix = scipy.io.mmread(io.BytesIO(content))
+    except (ValueError, OverflowError) as error:
+        raise source.error(f"it is not valid Matrix Market ({error})") from error
+    triangle = math.comb(rows + (symmetry != "skew-symmetric"), 2)
+    if form == "array" and symmetry != "general" and len(numbers[2:]) < triangle:
+        raise source.error("it is cut short")
+    if form != "array" and matrix.nnz != matrix.tocsr().nnz:
+        raise source.error("an entry is listed twice")
+    return {"data": np.squeeze(dense(matrix))} | ({"names": 1 + np.arange(rows)} if numbered else {})
+
+
 def _arrays(source: Source, numbered: bool = False) -> dict[str, Any] | None:
     """What a NumPy, MATLAB or Matrix Market file holds, by name; None for any other file.
 
@@ -37,32 +55,38 @@ def _arrays(source: Source, numbered: bool = False) -> dict[str, Any] | None:
     """
     is_numpy = not {".npy", ".npz"}.isdisjoint(map(str.lower, source.path.suffixes))
     with source.opened() as file:
-        if not (banner := re.match(rb"MATLAB \d|\W*MatrixMarket", file.peek(1))) and not is_numpy:
+        if re.match(rb"\W*MatrixMarket", file.peek(1)):
+            return _matrix_market(source, numbered)
+        if not (is_matlab := re.match(rb"MATLAB \S+ MAT-file", file.peek(1))) and not is_numpy:
             return None
         require_memory(file.seek(0, io.SEEK_END), f"reading {source.path}")
         file.seek(0)
         try:
-            if not banner:
-                return {"data": loaded} if isinstance(loaded := np.load(file), np.ndarray) else dict(loaded)
-            if banner[0].startswith(b"MATLAB"):
+            if is_matlab:
                 found = scipy.io.loadmat(file, squeeze_me=True)
                 return {name: array for name, array in found.items() if not name.startswith("__")}
-            matrix = scipy.io.mmread(io.BytesIO(b"%%MatrixMarket" + file.read()[banner.end() :]))
+            if isinstance(found := np.load(file), np.ndarray):
+                return {"data": found}
+            file.seek(0)
+            return {"data": scipy.sparse.load_npz(file)} if {"format", "shape"} < set(found) else dict(found)
         except Exception as error:  # Each library has its own ways to fail on a damaged file.
-            raise source.error(f"it is damaged, or holds Python objects and not numbers ({error})") from error
-    if scipy.sparse.issparse(matrix) and matrix.nnz != matrix.tocsr().nnz:
-        raise source.error("an entry is listed twice")
-    return {"data": matrix, "names": 1 + np.arange(matrix.shape[0])} if numbered else {"data": matrix}
+            raise source.error(f"it is damaged, of MATLAB's -v7.3, or holds Python objects ({error})") from error
 
 
-def _from_arrays(source: Source, found: dict[str, Any], regression: bool = False) -> Data:
-    """One array, or X and y, beside which a file may hold `signal` and `names`."""
-    arrays = {name.casefold(): dense(found[name]) for name in source.chosen(list(found))}
-    signal, names = arrays.pop("signal", None), arrays.pop("names", None)
-    if regression and not ({"x", "y"} <= set(arrays) and np.ndim(arrays["x"]) == 2):
-        raise source.error(f"it must hold a matrix X and a vector y, but holds {listing(found)}")
-    data: Any = (arrays.pop("x"), np.ravel(arrays.pop("y"))) if regression else arrays.popitem()[1] if arrays else None
-    if not regression and (arrays or not np.ndim(data)):
+def _from_arrays(source: Source, found: dict[str, Any], response: str | None = None) -> Data:
+    """One array, or X and the response, beside which a file may hold `signal` and `names`."""
+    arrays = {name: dense(found[name]) for name in source.chosen(list(found))}
+
+    def take(wanted: str) -> Any:
+        alike = (name for name in arrays if name.casefold() == wanted.casefold())
+        return arrays.pop(wanted if wanted in arrays else next(alike, ""), None)
+
+    signal, names = take("signal"), take("names")
+    if response:
+        data: Any = take("X"), np.squeeze(take(response))
+        if (np.ndim(data[0]), data[1].ndim) != (2, 1):
+            raise source.error(f"it must hold a matrix X and a vector {response}, but holds {listing(found)}")
+    elif len(arrays) != 1 or not np.ndim(data := arrays.popitem()[1]):
         raise source.error(f"it must hold one array of data, but holds {listing(found)}; give features= (--features)")
     source.leave_out("arrays", arrays)
     if names is not None:
@@ -118,10 +142,11 @@ def read_regression(path: PathName, response: str = "y", **layout: Any) -> Data:
     """(X, y) from a table with a column named `response`, or from .npz or .mat. The options are `read_tensor`'s."""
     source = Source(Path(path).expanduser(), **layout)
     if (arrays := _arrays(source)) is None:
-        data, names = unlabelled_design(tables.read_samples(source, read_sheet(source, source.text())[0], response))
+        sheet, _ = read_sheet(source, source.text(), response)
+        data, names = unlabelled_design(tables.read_samples(source, sheet, response))
         found = Data(data, None, names)
     else:
-        found = _from_arrays(source, arrays, regression=True)
+        found = _from_arrays(source, arrays, response)
     return _reported(source, found, f"{len(found.data[1]):,} samples of {found.n:,} features")
 
 
@@ -146,5 +171,7 @@ def _graph(source: Source) -> Data:
 def read_graph(path: PathName, **layout: Any) -> Data:
     """An adjacency matrix from DIMACS, GML, GraphML, a list of edges, or a matrix. The options are `read_tensor`'s."""
     found = _graph(source := Source(Path(path).expanduser(), **layout))
-    count = np.count_nonzero(np.triu(np.logical_or(found.data, found.data.T), 1)) if found.data.ndim == 2 else 0
+    if found.data.shape != (found.n, found.n):
+        raise source.error(f"an adjacency matrix must be square, but its shape is {found.data.shape}")
+    count = np.count_nonzero(np.triu(np.logical_or(found.data, found.data.T), 1))
     return _reported(source, found, f"{found.n:,} vertices and {count:,} edges")

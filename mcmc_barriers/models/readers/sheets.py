@@ -18,6 +18,7 @@ END = re.compile(r"(source|target|from|to|src|dst)( ?node ?(id)?)?|(node|vertex)
 """The usual names of an edge's ends."""
 _COMMENT = re.compile(r"\s*([#%](\s|[#%]|$)|sep=.$)")
 _SAMPLE_LINES = 60
+_stripped = np.vectorize(str.strip, otypes=[object])
 _values = np.vectorize(lambda cell: bool(VALUE.fullmatch(cell)), otypes=[bool])
 
 
@@ -32,30 +33,33 @@ def _cells(source: Source, lines: dict[int, str], separator: str) -> pd.DataFram
         sheet = pd.read_csv(
             io.StringIO("\n".join(lines.values())), sep=separator.replace(" ", r"\s+"), names=range(width),
             index_col=False, dtype=object, na_filter=False, skipinitialspace=True,
-        ).set_axis(list(lines))  # fmt: skip
+        )  # fmt: skip
+        return _trimmed(pd.DataFrame(_stripped(sheet.to_numpy()), list(lines), dtype=object))
     except ValueError as error:
         raise source.error("it has a quotation mark that is not closed on its line") from error
-    return _trimmed(sheet.map(str.strip))
 
 
 def _separator(source: Source, lines: list[str]) -> str:
     """The one that cuts most lines, and leaves the most numbers. Commas come late, as they can mark decimals."""
     sample, scores = [re.sub(r'"[^"]*"', "0", line).strip(" ") for line in lines[-_SAMPLE_LINES:]], {}
-    for separator in "\t;|, ".replace("," * (source.decimal == ","), ""):
+    bare_commas = source.decimal == "," and not any(re.search(r'\d,\d+"', line) for line in lines)
+    for separator in "\t;| " if bare_commas else "\t;|, ":
         if 2 * sum(separator in line for line in sample) >= len(sample):
             cells = [cell.strip() for line in sample for cell in line.split(separator) if cell]
             scores[separator] = max(0.5, _values(cells).mean())
     return max(scores, key=scores.__getitem__, default="\t")
 
 
-def _data_in_comments(comments: dict[int, str], sheet: pd.DataFrame, separator: str) -> dict[int, str]:
+def _data_in_comments(comments: dict[int, str], sheet: pd.DataFrame, separator: str, response: str) -> dict[int, str]:
     """A header as NumPy writes it, just above the numbers, and rows whose names begin as comments do."""
     found: dict[int, str] = {}
     named = not _values(sheet.iloc[len(sheet) // 2 :, 0]).any()
-    heading = separator != " " and _values(sheet.iloc[0]).all()
+    heading = _values(sheet.iloc[0]).all()
     for line, comment in comments.items():
         rest = _values([cell.strip() for cell in comment.split(separator)[1:] if cell.strip()])
-        if heading and line == sheet.index[0] - 1 and len(rest) + 1 == sheet.shape[1] > 1 and "=" not in comment:
+        names = comment.lstrip("# ").split(separator)
+        prose = "=" in comment or (separator == " " and response not in comment.split())
+        if heading and line == sheet.index[0] - 1 and len(names) == sheet.shape[1] > 1 and not prose:
             found |= {} if rest.any() else {line: comment.lstrip("# ")}
         elif named and len(rest) and rest.all():
             found[line] = comment
@@ -86,36 +90,39 @@ def _first_row(sheet: pd.DataFrame, values: Array, width: int) -> int:
 
 
 def _without_titles_and_notes(sheet: pd.DataFrame, footer: int | None) -> pd.DataFrame:
-    """Doubtful rows are kept, so that they are refused."""
+    """Notes hold no number, and follow an empty line or a label such as "Source:". Doubtful rows are kept."""
     values = _values(sheet)
-    counts = values.sum(axis=1)
-    width = int(np.bincount((sheet != "").sum(axis=1), 1 + counts).argmax())
+    width = int(np.bincount((sheet != "").sum(axis=1), 1 + values.sum(axis=1)).argmax())
     first, end = _first_row(sheet, values, width), max(0, len(sheet) - (footer or 0))
-    while footer is None and end > first + 1 and not counts[end - 1]:
-        cells = list(filter(None, sheet.iloc[end - 1]))
-        apart = sheet.index[end - 1] > sheet.index[end - 2] + 1 and len(cells) != width > 1
-        if not (apart or cells[0].endswith(":") or (" " in cells[0] and len(cells) < max(width, 2))):
+    for at in range(end - 1, first, -1):
+        cells = list(filter(None, sheet.iloc[at]))
+        labelled = cells[0].endswith(":") or (len(cells) == 1 and ": " in cells[0])
+        if values[at].any() or (len(cells) == width > 1 and not labelled):
             break
-        end -= 1
+        if labelled or sheet.index[at] > sheet.index[at - 1] + 1:
+            end = at
     return _trimmed(sheet.iloc[first:end])
 
 
-def read_sheet(source: Source, text: str) -> tuple[pd.DataFrame, str]:
-    """The sheet, and its separator."""
+def read_sheet(source: Source, text: str, response: str = "") -> tuple[pd.DataFrame, str]:
+    """The sheet, and its separator. The name of a response tells a header from a comment in prose."""
     lines = dict(enumerate(text.splitlines(), 1))
     comments = {at: lines.pop(at) for at, line in list(lines.items()) if _COMMENT.match(line)}
     if empty := [at for at, line in lines.items() if line == '""']:
         raise source.error("the value is missing", empty[0])
-    if not (lines := {at: line for at, line in lines.items() if re.search(r'[^\s;|,"]', line)}):
+    blank = {at: lines.pop(at) for at, line in list(lines.items()) if not re.search(r'[^\s;|,"]', line)}
+    if not lines:
         raise source.error("it is empty")
     separator = _separator(source, list(lines.values()))
     sheet = _cells(source, lines, separator)
-    if restored := _data_in_comments(comments, sheet, separator):
+    if restored := _data_in_comments(comments, sheet, separator, response):
         sheet = _cells(source, dict(sorted((lines | restored).items())), separator)
     source.note("without comments on lines", sorted(comments.keys() - restored.keys()))
     if (kept := _without_titles_and_notes(sheet, source.footer)).empty:
         raise source.error("no rows are left")
-    source.leave_out("lines", sheet.index.difference(kept.index))
+    # An empty row may be a sample, or an entry of a vector, of which all is missing.
+    holes = [at for at, line in blank.items() if at > kept.index[0] and (line or at < kept.index[-1])]
+    source.leave_out("lines", sheet.index.difference(kept.index).union(holes))
     return kept, separator
 
 
@@ -134,7 +141,8 @@ def to_numbers(source: Source, body: pd.DataFrame) -> Array:
         row, column = np.argwhere(~finite)[0]
         cell, name = body.iat[row, column], body.columns[column]
         problem = f"has {cell!r}, which is not a finite number" if cell else "is empty"
-        advice = "; missing values cannot be used" if cell in ("", *MISSING) else "; ignore= (--ignore) leaves it out"
-        raise source.error(f"column {name!r} {problem}{advice}", body.index[row])
+        options = "the options ignore, row_names, footer and decimal may help"
+        advice = "missing values cannot be used" if cell in ("", *MISSING) else options
+        raise source.error(f"column {name!r} {problem}; {advice}", body.index[row])
     # pandas' own conversion can be off in the last digit.
     return np.asarray(cells.to_numpy(object).astype(float).reshape(body.shape))

@@ -3,15 +3,21 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from mcmc_barriers.models.contents.labelled import name_key
 from mcmc_barriers.models.readers.sheets import VALUE, to_numbers
 from mcmc_barriers.models.readers.source import Source, listing
+from mcmc_barriers.results.records import Array
 
 HEADER_OR_DATA = "give header=True or False (--header or --no-header)"
 _SUMMARY = re.compile(r"(\w+ )?(totals?|sum|mean|average|avg|median|sd|std|stdev|variance|min|max|count)")
+_ID = re.compile(r"(\w+ )?id|index|unnamed \d+|#")
+_QUANTITY = re.compile(r"\W*\d[\d.,'’ \xa0\u202f]*\D*")
 _SURELY_COUNTS = 5
+_ROUNDING = 0.01
+"""How far, in its column's standard deviations, a spreadsheet may have rounded a sum or a mean."""
 
 
 def _are_whole(cells: Sequence[str]) -> bool:
@@ -28,8 +34,8 @@ def _could_be_names(labels: Sequence[str], data: Sequence[str]) -> bool:
 
 
 def _are_words(labels: Sequence[str]) -> bool:
-    """Distinct names, and not a feature such as 12% that must not be dropped for them."""
-    quantities = sum(bool(re.fullmatch(r"\W*[\d.,]+\W*", label)) for label in labels)
+    """Distinct names, and not a feature such as 12% or 5 mg that must not be dropped for them."""
+    quantities = sum(bool(_QUANTITY.fullmatch(label)) for label in labels)
     return len(set(labels)) == len(labels) > 2 * quantities and all(labels) and not any(map(VALUE.fullmatch, labels))
 
 
@@ -46,7 +52,7 @@ def _matrix_has_header(source: Source, sheet: pd.DataFrame) -> bool:
     if corner or (width == 1 and top == ["0"]):
         raise source.error(f"the first row may be a header or data; {HEADER_OR_DATA}", sheet.index[0])
     if not top[-1]:
-        return rows == width and _could_be_names(top[:-1], inner)
+        return (rows == width or top == ["0", ""]) and _could_be_names(top[:-1], inner)
     return rows == width + 1 > 2 and _could_be_names(top, inner)
 
 
@@ -61,7 +67,8 @@ def take_header(source: Source, sheet: pd.DataFrame, header: bool) -> pd.DataFra
     source.notes.append(f"the header on line {sheet.index[0]}")
     if not names[-1] and names[0]:
         left = list(body[0])
-        if not (source.row_names or _are_words(left) or _counts(left) or (len(names) > 2 and _are_whole(left))):
+        numbered = len(names) > 2 and _are_whole(left) and len(set(left)) == len(left)
+        if not (source.row_names or _are_words(left) or _counts(left) or numbered):
             advice = "give row_names=True or decimal=',' (--row-names or --decimal)"
             raise source.error(f"a name is missing: a column may name the rows, or commas may mark decimals; {advice}")
         names = ["", *names[:-1]]
@@ -96,31 +103,48 @@ def read_matrix(source: Source, sheet: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(table.columns) if table.shape == (len(table), len(table)) and not named else table
 
 
-def _require_samples(source: Source, labels: pd.Series) -> None:
-    """A summary is known by its name, or by being last and the only row whose name has no number."""
-    unnumbered = ~labels.str.contains(r"\d")
+def _sums_up(values: Array) -> bool:
+    """Whether the last row is the sum or the mean of the others."""
+    above, last = values[:-1], values[-1]
+    if len(above) < 2 or not above.std(axis=0).any():
+        return False
+    return any(np.all(abs(last - one) <= _ROUNDING * above.std(axis=0)) for one in (above.sum(0), above.mean(0)))
+
+
+def _require_samples(source: Source, labels: pd.Series, values: Array) -> None:
+    """A summary is known by its name, by its numbers, or by being last and the only row whose name has no number."""
     odd = labels.map(lambda label: bool(_SUMMARY.fullmatch(name_key(label))))
-    odd.iloc[-1] |= len(labels) > 2 and unnumbered.iloc[-1] and unnumbered.sum() == 1
-    if odd.any() and source.footer is None:
+    odd.iloc[-1] |= _sums_up(values)
+    if source.footer:
+        odd = odd.iloc[-1:]  # The footer may have been counted too short.
+    elif len(labels) > 2:
+        odd.iloc[-1] |= labels.str.contains(r"\d").tolist() == [True] * (len(labels) - 1) + [False]
+    if odd.any() and source.footer != 0:
         line = int(odd.idxmax())
-        advice = "give footer=N (--footer N) to leave out the last N rows, or 0 to read them all"
-        raise source.error(f"the row named {labels[line]!r} may be a sample or a summary; {advice}", line)
+        advice = "give footer=N (--footer N) to leave out the last N rows, notes included, or 0 to read them all"
+        raise source.error(f"the row that begins with {labels[line]!r} may be a sample or a summary; {advice}", line)
+
+
+def _require_feature(source: Source, name: str, cells: Sequence[str], after_names: bool) -> None:
+    """A table that was read and saved again has its old row numbers after the new ones."""
+    if (len(cells) >= _SURELY_COUNTS and _counts(cells)) or _ID.fullmatch(name_key(name)):
+        advice = "ignore= or features= (--ignore or --features)"
+        advice = advice if after_names else "row_names=True or False (--row-names or --no-row-names)"
+        raise source.error(f"the column {name!r} may name the rows or be a feature; give {advice}")
 
 
 def read_samples(source: Source, sheet: pd.DataFrame, response: str) -> tuple[pd.DataFrame, pd.Series]:
     """The features and the response."""
     body = take_header(source, sheet, source.header is not False)
-    first, left = body.columns[0], list(body.iloc[:, 0])
     matches = [name for name in body.columns if name_key(name) == name_key(response)]
     if len(matches := [response] if response in matches else matches) != 1:
         raise source.error(f"no single column named {response!r} is there for the response: {listing(body.columns)}")
-    spoken_for = first in (*matches, *source.ignore) or source.features is not None
-    named = not spoken_for and (not first or _are_words(left)) if source.row_names is None else source.row_names
-    counting = (len(left) >= _SURELY_COUNTS and _counts(left)) or name_key(first) == "id"
-    if counting and not (named or spoken_for) and source.row_names is None:
-        advice = "give row_names=True or False (--row-names or --no-row-names)"
-        raise source.error(f"the first column, {first!r}, may name the rows or be a feature; {advice}")
-    if named or first not in (*matches, *(source.features or set(body.columns).difference(source.ignore))):
-        _require_samples(source, body.iloc[:, 0])
+    spoken_for = set(body.columns if source.features else (*matches, *source.ignore))
+    named, first = source.row_names, body.columns[0]
+    if named is None:
+        named = not first or (first not in spoken_for and _are_words(list(body[first])))
+        if (column := body.columns[int(named)]) not in spoken_for:
+            _require_feature(source, column, list(body[column]), after_names=named)
     table = _table(source, body, named, matches)
+    _require_samples(source, body[first], table.to_numpy())
     return table.drop(columns=matches), table[matches[0]]

@@ -17,6 +17,7 @@ CASES = Path(__file__).parent / "cases"
 MATRIX, NAMES = np.array([[1, 0.5, -2], [0.25, 1, 3], [4, 1e-3, 1]]), ("a", "b c", "é")
 CLEAN = ",a,b c,é\na,1,0.5,-2\nb c,0.25,1,3\né,4,1e-3,1\n"
 TABLE = "age,Y,dose\n1,10,2.5\n3,20,4\n5,30,6\n7,40,8\n"
+MARKET = "%%MatrixMarket matrix"
 PATH = np.array([[0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 0]])
 
 
@@ -79,6 +80,7 @@ def test_a_vector(text, tmp_path):
     [
         TABLE,
         "# " + TABLE,
+        "# " + TABLE.replace(",", " ").replace("Y", "y"),
         "Unnamed: 0,age,Y,dose\n0,1,10,2.5\n1,3,20,4\n2,5,30,6\n3,7,40,8\n",
         "A trial\n" + TABLE.replace(",", ";").replace(".", ","),
         ",age,Y,dose\n0,1,10,2.5\n1,3,20,4\n2,5,30,6\n3,7,40,8\n",
@@ -97,6 +99,12 @@ def test_a_regression_table(text, tmp_path):
         ("c a path\np edge 4 3\nn 1 9\ne 1 2\ne 3 2\ne 3 4\n", "1234"),
         ("P COL 4 6\r\nE 1 2\r\nE 2 1\r\nE 3 2\r\nE 2 3\r\nE 3 4\r\nE 4 3\r\n", "1234"),
         ("e 1 2\ne 3 2\ne 3 4\n", "1234"),
+        ("p tw 4 3\n1 2\n3 2\n3 4\n", "1234"),
+        ("source,target\n1,2.0\n2,3.0\n3,4.0\n", "1234"),
+        ("1.000e+00 2.000e+00\n2.000e+00 1.000e+01\n1.000e+01 1e+05\n", ["1", "2", "10", "100000"]),
+        ("10 9 {}\n2 1 {'weight': np.float64(0.5)}\n9 2 {}\n", ["1", "2", "9", "10"]),
+        ("#a C# {}\nC# b {}\nb c {}\n", ["#a", "C#", "b", "c"]),
+        ("a b,b c,{}\nb c,c,{'x': 1, 'y': 2}\nc,d,{}\n", ["a b", "b c", "c", "d"]),
         ("1 2\n3\t2\n\n3  4\n4 4\n", "1234"),
         ("# from zero\nu,v\n0,1\n2,1\n2,3\n", "0123"),
         ("Friends;2024\nfrom;to\nc;b\na;b\nc;e\n", "abce"),
@@ -148,7 +156,7 @@ def test_numpy_files(tmp_path):
         (mb.read_regression, "on,x,y\nTRUE,1,2\nFALSE,3,4\nTRUE,5,7\n", "line 2: column 'on' has 'TRUE'"),
         (mb.read_regression, "fat,x,y\n12%,1,2\n7%,3,4\n9%,5,7\n", "column 'fat' has '12%'"),
         (mb.read_regression, "z,x,y\nNA,1,2\nNA,3,4\n1,5,7\n", "line 2: column 'z' has 'NA'"),
-        (mb.read_regression, "id,x,y\n" + "".join(f"{at},1,2\n" for at in range(1, 7)), "'id', may name the rows"),
+        (mb.read_regression, "id,x,y\n" + "".join(f"{at},1,2\n" for at in range(1, 7)), "'id' may name the rows"),
         (mb.read_tensor, "0.5,1.5\n2.5,3.5\n4.5,5.5\n", "not square"),
         (mb.read_tensor, "0.5,1.5,2.5\n3.5,4.5,5.5\n", "not square"),
         (mb.read_tensor, "x\n1.5\n2.5\nNA\n", "line 4"),
@@ -168,7 +176,27 @@ def test_numpy_files(tmp_path):
         (mb.read_graph, "3 2\n1 2\n1 3\n", "numbers of vertices and edges"),
         (mb.read_graph, "1,2x\n2,3\n3,4\n", "line 1"),
         (mb.read_graph, "source,target\nhub,1\n1,2\n2,3\n3,4\n", "line 2"),
-        (mb.read_graph, "source,target\n1,2.0\n2,3.0\n3,1.0\n", "may be one vertex"),
+        (mb.read_graph, "source,target\na,b\nsource,target\nb,c\n", "line 3: the header is repeated"),
+        (mb.read_graph, "source,target\na b,c d\nc d,e f\ne f,\n", "line 4: .* one is missing"),
+        (mb.read_graph, "4 3\n1 2\n2 1\n2 3\n3 2\n3 4\n4 3\n", "numbers of vertices and edges"),
+        (mb.read_graph, "10 20\n1 2\n2 3\n3 4\n", "numbers of vertices and edges"),
+        (mb.read_graph, "#a.py\n# GMT Mon\n# \n0 2\n1 {}\n2 {}\n", "adjacency list"),
+        (mb.read_graph, '<graphml><graph id="a"/><graph id="b"/></graphml>', "more than one graph"),
+        (mb.read_graph, f"{MARKET} coordinate pattern general\n2 3 1\n1 3\n", "must be square"),
+        (mb.read_tensor, f"{MARKET} coordinate real general\n2 2 1\n1 2 1,5\n", "1,5"),
+        (mb.read_tensor, f"{MARKET} coordinate real general\n2 2 1\n1 2 1.5D+02\n", "1.5D"),
+        (mb.read_tensor, f"{MARKET} coordinate integer general\n2 2 1\n1 2 1.5\n", "1.5"),
+        (mb.read_tensor, f"{MARKET} array real symmetric\n3 3\n1\n2\n3\n4\n5\n", "cut short"),
+        (mb.read_tensor, "x\n1.5\n2.5\nnot measured\n", "line 4"),
+        (mb.read_regression, "car,x,y\nFiat 128,1,2\nDatsun 710,3,4\nVolvo 142E,,\n", "line 4: .*missing values"),
+        (mb.read_regression, TABLE + "16,100,20.5\n", "line 6: .* may be a sample or a summary"),
+        (mb.read_regression, "g;x;y\na;1;2\nb;2;4\nc;8;5\nMittel;3,67;3,67\n", "line 5: .* or a summary"),
+        (mb.read_regression, ",Unnamed: 0,x,y\n0,7,1,2\n1,3,2,1\n", "'Unnamed: 0' may name the rows"),
+        (mb.read_regression, ",X,x,y\n" + "".join(f"{at},{at},1,2\n" for at in range(1, 7)), "'X' may name the rows"),
+        (mb.read_regression, "patient_id,x,y\n101,1,2\n205,2,1\n", "'patient_id' may name the rows"),
+        (mb.read_regression, "cost;x;y\n5 000;1;2\n12 000;2;1\n", "column 'cost' has '5 000'"),
+        (mb.read_regression, "dose,x,y\n5mg,1,2\n10mg,2,1\n", "column 'dose' has '5mg'"),
+        (mb.read_regression, "a,b,y\n3,1,2,3\n3,2,3,4\n", "a name is missing"),
         (mb.read_graph, "a,b\nb,NA\n", "line 2"),
         (mb.read_graph, "p edge 4 3\ne 1 2\ne 3 2\n", "cut short"),
         (mb.read_graph, "p edge 3 2\ne 1 2\ne 3 4\n", "line 3: the graph has only 3"),
@@ -280,6 +308,10 @@ def test_a_graph_comes_back_whole_or_is_refused_when_cut(tmp_path_factory, seed,
 def test_isolated_vertices_are_kept_where_a_count_is_declared(tmp_path):
     assert mb.read_graph(saved(tmp_path, "5 2\n1 2\n1 3\n"), header=True).n == 5
     assert mb.read_graph(saved(tmp_path, "p edge 5 4\ne 1 2\ne 1 3\n"), header=False).n == 5
+    assert mb.read_graph(saved(tmp_path, "p edge 5 0\n")).n == 5
+    assert mb.read_graph(saved(tmp_path, "# a path\n5 2\n1 2\n1 3\n"), header=True).n == 5
+    with pytest.raises(ValueError, match="cut short"):
+        mb.read_graph(saved(tmp_path, "5 4\n1 2\n1 3\n"), header=True)
 
 
 def test_columns_can_be_named_or_left_out(tmp_path):
@@ -310,6 +342,48 @@ def test_whatever_is_skipped_is_a_warning(tmp_path, caplog):
     with caplog.at_level(logging.WARNING):
         mb.read_regression(path)
     assert caplog.messages == [f"Read {path}: 4 samples of 2 features; the header on line 2; skipped lines 1, 7."]
+
+
+def test_a_row_of_which_all_is_missing_is_a_warning(tmp_path, caplog):
+    table = pd.DataFrame([[1, 2], [np.nan, np.nan], [3, 5], [np.nan, np.nan]], columns=["x", "y"])
+    with caplog.at_level(logging.WARNING):
+        mb.read_regression(saved(tmp_path, table.to_csv(index=False)))
+        mb.read_tensor(saved(tmp_path, "x\n1.5\n\n2.5\n\n"))
+    assert [message.rpartition("; ")[2] for message in caplog.messages] == ["skipped lines 3, 5.", "skipped lines 3."]
+
+
+def test_a_footer_that_is_counted_too_short_leaves_no_summary_as_a_sample(tmp_path):
+    path = saved(tmp_path, "g,x,y\nann,1,2\nbo,3,1\ncy,4,4\nTotal,8,7\n\nFrom a survey\nAll in kg\n")
+    with pytest.raises(ValueError, match=r"'Total' may be .* notes included"):
+        mb.read_regression(path, footer=1)
+    assert mb.read_regression(path, footer=3).data[1].tolist() == [2, 1, 4]
+    assert mb.read_regression(path, footer=0).data[1].tolist() == [2, 1, 4, 7]
+
+
+def test_arrays_are_taken_by_their_own_names(tmp_path):
+    np.savez(tmp_path / "r.npz", X=MATRIX, x=-MATRIX, y=[1, 2, 3], Y=[4, 5, 6], z=[7, 8, 9])
+    design, response = mb.read_regression(tmp_path / "r.npz").data
+    assert (design.tolist(), response.tolist()) == (MATRIX.tolist(), [1, 2, 3])
+    assert mb.read_regression(tmp_path / "r.npz", response="z").data[1].tolist() == [7, 8, 9]
+    scipy.io.savemat(tmp_path / "m.mat", {"A": MATRIX, "a": -MATRIX})
+    with pytest.raises(ValueError, match="holds A, a"):
+        mb.read_tensor(tmp_path / "m.mat")
+
+
+@pytest.mark.parametrize("array", [MATRIX, MATRIX + MATRIX.T, MATRIX - MATRIX.T, MATRIX[:, :1]])
+def test_matrices_as_scipy_saves_them(array, tmp_path):
+    scipy.io.mmwrite(tmp_path / "dense.mtx", array)
+    scipy.io.mmwrite(tmp_path / "sparse.mtx", scipy.sparse.coo_array(array))
+    scipy.sparse.save_npz(tmp_path / "sparse.npz", scipy.sparse.csr_array(array))
+    for name in "dense.mtx", "sparse.mtx":
+        assert mb.read_tensor(tmp_path / name).data.tolist() == array.squeeze().tolist()
+    assert mb.read_tensor(tmp_path / "sparse.npz").data.tolist() == array.tolist()
+
+
+def test_pandas_with_spaces_or_with_quoted_decimal_commas(tmp_path):
+    assert mb.read_tensor(saved(tmp_path, pd.Series(MATRIX[0]).to_csv(sep=" "))).data.tolist() == MATRIX[0].tolist()
+    path = saved(tmp_path, pd.DataFrame(MATRIX).to_csv(decimal=","))
+    assert mb.read_tensor(path, decimal=",").data.tolist() == MATRIX.tolist()
 
 
 def test_observe_takes_tables_sparse_matrices_and_graphs_with_their_names():
