@@ -139,15 +139,53 @@ class Model(Record):
         raise NotImplementedError
 
     def draw(self, seed: int | None = None, *, null: bool = False) -> "Instance":
-        """A uniform planted state and fresh data, both fixed by the seed. With `null`, nothing is planted."""
+        """Draw a uniform planted state and data that depend on it.
+
+        Parameters
+        ----------
+        seed : int, optional
+            It fixes both. By default it is fresh, and the instance records it.
+        null : bool, default False
+            Plant nothing.
+
+        Returns
+        -------
+        Instance
+
+        Examples
+        --------
+        >>> import mcmc_barriers as mb
+        >>> instance = mb.SparsePCA(n=20, k=3, snr=4.0).draw(seed=1)
+        >>> int(instance.signal.sum()), instance.data.shape
+        (3, (20, 20))
+        """
         from mcmc_barriers.models.instances import DrawnInstance
 
         return DrawnInstance(self, arguments.seed_or_fresh(seed), arguments.flag("null", null))
 
     def observe(self, data: Any, signal: ArrayLike | None = None, names: Sequence[str] | None = None) -> "Instance":
-        """An instance with your own data. Overlaps need a planted or reference `signal`; `names` label the sites.
+        """Make an instance with your own data, which are copied.
 
-        Arrays may be pandas tables, SciPy sparse matrices or NetworkX graphs, which bring their own names.
+        Parameters
+        ----------
+        data
+            In the form that the model describes. Arrays may be pandas tables, SciPy sparse matrices or NetworkX
+            graphs, which bring their own names.
+        signal : array of length n, optional
+            The planted state, or a reference. Overlaps need it.
+        names : list of str, optional
+            Labels for the sites.
+
+        Returns
+        -------
+        Instance
+
+        Examples
+        --------
+        >>> import mcmc_barriers as mb
+        >>> instance = mb.SparseSupport(n=3, k=1, snr=0).observe([0.5, 2.0, -1.0], names=["a", "b", "c"])
+        >>> instance.energy([0, 1, 0]), instance.names
+        (-2.0, ('a', 'b', 'c'))
         """
         from mcmc_barriers.models.instances import ObservedInstance
 

@@ -25,17 +25,7 @@ class IrreproducibleError(ValueError):
 
 
 class CustomModel(Model):
-    """Its data are an array or a tuple of arrays, which follow the other arguments of its functions.
-
-    `simulate(generator, signal)` returns such data for a planted state, and lets the model be drawn.
-
-    `cost` is about how many nanoseconds one call of `change` takes, or of `energy` if there is no `change`.
-    Budgets are counted with it. Without it they rest on a guess from the size of the data.
-
-    `needles=False` is your word that the energy has no needle: no deep state that three or more sites make
-    together while no one or two of them point to it. No search can rule that out, so without your word
-    an equilibrium result is reliable only where the states can be enumerated.
-    """
+    """What `CustomSupports` and `CustomSpins` share. Its data follow the other arguments of its functions."""
 
     energy: Function
     change: Function | None
@@ -103,9 +93,42 @@ class CustomModel(Model):
 
 @dataclass(frozen=True)
 class CustomSupports(CustomModel, SupportModel):
-    """`energy(members, *data)` is H of a support, given as an int32 array in any order.
+    """A model on supports of k of n sites, with an energy that you write and Numba compiles.
 
-    `change(members, leaving, entering, *data)`, if given, is what one swap would add to H.
+    Its data are an array or a tuple of arrays. The overlap is <x, x*>/(|x| |x*|).
+
+    Parameters
+    ----------
+    n, k : int
+        The number of sites, and the size of the planted support.
+    energy : function
+        `energy(members, *data)` is H of a support, given as an int32 array in any order.
+    change : function, optional
+        `change(members, leaving, entering, *data)` is what one swap would add to H.
+    simulate : function, optional
+        `simulate(generator, signal)` returns data for a planted state, or for the null if `signal` is None.
+        Without it the model cannot be drawn.
+    posterior_beta : float, default 1
+        The beta at which the Gibbs measure is the posterior.
+    cost : float, optional
+        About how many nanoseconds one call of `change` takes, or of `energy` if there is no `change`. Budgets are
+        counted with it. Without it they rest on a guess from the size of the data.
+    needles : bool, default True
+        False is your word that no deep state is made by three or more sites while no one or two of them point to
+        it. No search can rule that out, so without your word an equilibrium result is reliable only where the
+        states can be enumerated.
+    k_chain : int, optional
+        The size of the supports that chains visit; k by default.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> def energy(members, weights):
+    ...     return -weights[members].sum()
+    >>> instance = mb.CustomSupports(n=4, k=2, energy=energy).observe(np.array([1.0, 2.0, 4.0, 8.0]))
+    >>> instance.energy([1, 0, 1, 0])
+    -5.0
     """
 
     n: int
@@ -122,9 +145,42 @@ class CustomSupports(CustomModel, SupportModel):
 
 @dataclass(frozen=True)
 class CustomSpins(CustomModel):
-    """`energy(spins, *data)` is H of an int8 array of signs. With `order=2`, x and -x are one level.
+    """A model on n signs, with an energy that you write and Numba compiles.
 
-    `change(spins, site, *data)`, if given, is what one flip would add to H.
+    Its data are an array or a tuple of arrays. The overlap is (<x, x*>/n)^order.
+
+    Parameters
+    ----------
+    n : int
+        The number of spins.
+    energy : function
+        `energy(spins, *data)` is H of an int8 array of signs.
+    change : function, optional
+        `change(spins, site, *data)` is what one flip would add to H.
+    simulate : function, optional
+        `simulate(generator, signal)` returns data for a planted state, or for the null if `signal` is None.
+        Without it the model cannot be drawn.
+    posterior_beta : float, default 1
+        The beta at which the Gibbs measure is the posterior.
+    cost : float, optional
+        About how many nanoseconds one call of `change` takes, or of `energy` if there is no `change`. Budgets are
+        counted with it. Without it they rest on a guess from the size of the data.
+    needles : bool, default True
+        False is your word that no deep state is made by three or more sites while no one or two of them point to
+        it. No search can rule that out, so without your word an equilibrium result is reliable only where the
+        states can be enumerated.
+    order : {1, 2}, default 1
+        With 2, x and -x are one level, and must have the same energy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> def energy(spins, fields):
+    ...     return -(spins * fields).sum()
+    >>> instance = mb.CustomSpins(n=3, energy=energy).observe(np.array([1.0, 2.0, 4.0]))
+    >>> instance.energy([1, -1, 1])
+    -3.0
     """
 
     n: int

@@ -110,7 +110,27 @@ class Chain(Sampler):
 
 @dataclass(frozen=True)
 class Metropolis(Chain):
-    """Proposes 1 to `radius` flips or swaps at once, and accepts with probability min(1, exp(-beta ΔH))."""
+    """Proposes a uniform flip or swap, and accepts it with probability min(1, exp(-beta ΔH)).
+
+    One step is one proposal, accepted or not.
+
+    Parameters
+    ----------
+    beta : float
+        The inverse temperature, from 0 to inf. The stationary law is ν(x) ∝ exp(-beta H(x)).
+    radius : int, default 1
+        A step draws j uniformly from 1 to `radius`, and proposes j disjoint flips or swaps at once.
+
+    Examples
+    --------
+    With a flat energy every proposal is accepted, and here one in four goes to the target.
+
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> flat = mb.SparseSupport(n=5, k=1, snr=0).observe(np.zeros(5), signal=[1, 0, 0, 0, 0])
+    >>> round(mb.exact(flat, mb.Metropolis(beta=1.0)).mean_hitting_time(1, start=mb.AtOverlap(0)), 6)
+    4.0
+    """
 
     beta: float
     radius: int = 1
@@ -119,7 +139,27 @@ class Metropolis(Chain):
 
 @dataclass(frozen=True)
 class Glauber(Chain):
-    """Proposes 1 to `radius` flips or swaps at once, and accepts with probability 1 / (1 + exp(beta ΔH))."""
+    """Proposes a uniform flip or swap, and accepts it with probability 1 / (1 + exp(beta ΔH)).
+
+    One step is one proposal, accepted or not.
+
+    Parameters
+    ----------
+    beta : float
+        The inverse temperature, from 0 to inf. The stationary law is ν(x) ∝ exp(-beta H(x)).
+    radius : int, default 1
+        A step draws j uniformly from 1 to `radius`, and proposes j disjoint flips or swaps at once.
+
+    Examples
+    --------
+    With a flat energy half of the proposals are accepted, and here one in four goes to the target.
+
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> flat = mb.SparseSupport(n=5, k=1, snr=0).observe(np.zeros(5), signal=[1, 0, 0, 0, 0])
+    >>> round(mb.exact(flat, mb.Glauber(beta=1.0)).mean_hitting_time(1, start=mb.AtOverlap(0)), 6)
+    8.0
+    """
 
     beta: float
     radius: int = 1
@@ -128,7 +168,25 @@ class Glauber(Chain):
 
 @dataclass(frozen=True)
 class HeatBath(Chain):
-    """Drops a uniform member and draws its replacement in proportion to ν. On spins it is `Glauber`."""
+    """Drops a uniform member, and draws its replacement from all free places and signs in proportion to ν.
+
+    The place that it left is among those. One step is one such draw. On spins it is `Glauber`.
+
+    Parameters
+    ----------
+    beta : float
+        The inverse temperature, from 0 to inf. The stationary law is ν(x) ∝ exp(-beta H(x)).
+
+    Examples
+    --------
+    With a flat energy each of these five places is as likely as another.
+
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> flat = mb.SparseSupport(n=5, k=1, snr=0).observe(np.zeros(5), signal=[1, 0, 0, 0, 0])
+    >>> round(mb.exact(flat, mb.HeatBath(beta=1.0)).mean_hitting_time(1, start=mb.AtOverlap(0)), 6)
+    5.0
+    """
 
     beta: float
     radius = 1

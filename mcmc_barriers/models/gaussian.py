@@ -66,14 +66,60 @@ class GaussianModel(Model):
 
 @dataclass(frozen=True)
 class SparseSupport(SparseSupportParameters, GaussianModel, SupportModel):
-    """A support of k of n sites, seen through a noisy vector."""
+    """A support of k of n sites, seen through a noisy vector.
+
+    The data are Y = snr · x*/√k + Z, with n independent N(0, 1) entries in Z, and H(x) = -<x, Y>/|x|.
+    The overlap is <x, x*>/(|x| |x*|).
+
+    Parameters
+    ----------
+    n, k : int
+        The number of sites, and the size of the planted support.
+    snr : float
+        The signal strength λ, which is also the Bayes beta.
+    k_chain : int, optional
+        The size of the supports that chains visit; k by default.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> instance = mb.SparseSupport(n=5, k=4, snr=1.0).observe([1.0, 2.0, 3.0, 4.0, 0.0])
+    >>> instance.energy([1, 1, 1, 1, 0])
+    -5.0
+    """
 
     order = 1
 
 
 @dataclass(frozen=True)
 class SparsePCA(SparsePCAParameters, GaussianModel, SupportModel):
-    """A support of k of n sites, with signs if `signed`, seen through a noisy matrix or tensor."""
+    """A support of k of n sites, with signs if `signed`, seen through a noisy matrix or tensor.
+
+    The data are Y = snr · u(x*) + Z, and H(x) = -<u(x), Y>, where u(x) is the order-fold tensor power of x/|x|.
+    All n^order entries of Z are independent N(0, 1), so Y is not symmetric and the noise in H(x) has variance 1.
+    The overlap is <u(x), u(x*)>.
+
+    Parameters
+    ----------
+    n, k : int
+        The number of sites, and the size of the planted support.
+    snr : float
+        The signal strength λ, which is also the Bayes beta.
+    order : int, default 2
+        The number of axes of Y, from 2 to 12.
+    signed : bool, default False
+        Whether members are ±1, and not all 1.
+    k_chain : int, optional
+        The size of the supports that chains visit; k by default.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> instance = mb.SparsePCA(n=6, k=2, snr=3.0).observe(np.ones((6, 6)), signal=[1, 1, 0, 0, 0, 0])
+    >>> round(instance.energy([1, 0, 1, 0, 0, 0]), 6), instance.overlap([1, 0, 1, 0, 0, 0])
+    (-2.0, 0.25)
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -88,7 +134,28 @@ class SparsePCA(SparsePCAParameters, GaussianModel, SupportModel):
 
 @dataclass(frozen=True)
 class RademacherTensor(RademacherTensorParameters, GaussianModel):
-    """n signs, seen through a noisy vector, matrix or tensor."""
+    """n signs, seen through a noisy vector, matrix or tensor.
+
+    The data are Y = snr · u(x*) + Z, and H(x) = -<u(x), Y>, where u(x) is the order-fold tensor power of x/√n.
+    All n^order entries of Z are independent N(0, 1), so the noise in H(x) has variance 1. Physics papers give it
+    the variance n/2: multiply their beta and λ by √(n/2). The overlap is (<x, x*>/n)^order.
+
+    Parameters
+    ----------
+    n : int
+        The number of spins.
+    snr : float
+        The signal strength λ, which is also the Bayes beta. At zero this is a pure spin glass.
+    order : int, default 3
+        The number of axes of Y, from 1 to 12. At an even order, x and -x are one level.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> instance = mb.RademacherTensor(n=8, snr=2.0).draw(seed=0)
+    >>> instance.data.shape, instance.overlap(-instance.signal)
+    ((8, 8, 8), -1.0)
+    """
 
     @classmethod
     def _implied_by(cls, found: "Data") -> dict[str, Any]:

@@ -21,10 +21,30 @@ LEAST_SIGMA, MOST_SIGMA = 1e-6, 1e6
 
 @dataclass(frozen=True)
 class SparseRegression(SparseRegressionParameters, SupportModel):
-    """y = X x* + sigma · w, with k ones in x*, and H(x) = |y - X x|² / 2 sigma².
+    """Linear regression whose coefficients are k ones among zeros.
 
-    The data are the pair (X, y), with a row of X for each sample. X and w are standard Gaussian.
-    Under the null, y is N(0, k + sigma²) and independent of X.
+    The model is y = X x* + sigma · w, with independent N(0, 1) entries in X and w, and H(x) = |y - X x|² / (2 sigma²),
+    so the Bayes beta is 1. The data are the pair (X, y), with a row of X for each sample. Under the null, y is
+    N(0, k + sigma²) and independent of X. The overlap is <x, x*>/(|x| |x*|).
+
+    Parameters
+    ----------
+    n, k : int
+        The number of features, and how many of them have the coefficient 1.
+    samples : int
+        The number of rows of X.
+    sigma : float
+        The standard deviation of the noise.
+    k_chain : int, optional
+        The size of the supports that chains visit; k by default.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> model = mb.SparseRegression(n=3, k=1, samples=2, sigma=0.5)
+    >>> instance = model.observe(([[1, 0, 2], [0, 1, 2]], [1, 0]))
+    >>> instance.energy([0, 1, 0])
+    4.0
     """
 
     order = 1

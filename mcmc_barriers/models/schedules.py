@@ -48,8 +48,21 @@ class _Schedule(Sampler):
 class Annealing(_Schedule):
     """Passes through `betas` in `steps` proposals, and then runs `chain` at its own beta.
 
-    Each of `betas` is held for steps // len(betas) proposals. By default they rise evenly from zero
-    in 100 stages.
+    Parameters
+    ----------
+    chain : Metropolis, Glauber or HeatBath
+        It makes the moves at every stage.
+    steps : int
+        The length of the schedule. Each of `betas` is held for steps // len(betas) proposals.
+    betas : list of float, optional
+        By default they rise evenly from zero in 100 stages, or in `steps` stages if that is fewer.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> schedule = mb.Annealing(mb.Metropolis(2.0), steps=3000, betas=[0.0, 0.5, 1.0])
+    >>> schedule.stages, schedule.hold
+    ((0.0, 0.5, 1.0, 2.0), 1000)
     """
 
     chain: Chain
@@ -79,8 +92,20 @@ class Annealing(_Schedule):
 class Tempering(_Schedule):
     """Replicas of `chain` at each of `betas` and at its own, which exchange states with their neighbours.
 
-    Without `betas`, a measurement tunes the ladder first and records it in its result. Steps are
-    counted over all replicas. A trace follows the coldest, and a hit by any replica counts.
+    Steps are counted over all replicas. A trace follows the coldest, and a hit by any replica counts.
+
+    Parameters
+    ----------
+    chain : Metropolis, Glauber or HeatBath
+        It makes every replica's moves. Its beta, which must be finite, is the coldest.
+    betas : list of float, optional
+        Without them, a measurement tunes the temperatures first and records them in its result.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> mb.Tempering(mb.Metropolis(2.0), betas=[1.0, 0.5]).betas
+    (0.5, 1.0, 2.0)
     """
 
     chain: Chain

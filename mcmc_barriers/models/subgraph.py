@@ -21,9 +21,29 @@ LEAST_DENSITY = 1e-6
 
 @dataclass(frozen=True)
 class PlantedSubgraph(PlantedSubgraphParameters, SupportModel):
-    """Edges appear with chance p among k planted vertices and q elsewhere; H(x) is minus the edges inside x.
+    """A dense subgraph, or a clique, planted in a random graph.
 
-    The data are the adjacency matrix. Under the null every edge has chance q.
+    Edges appear independently, with chance p among k planted vertices and q elsewhere. H(x) is minus the number of
+    edges inside x, so the Bayes beta is log(p (1 - q) / (q (1 - p))). The data are the adjacency matrix. Under the
+    null every edge has chance q. The overlap is <x, x*>/(|x| |x*|).
+
+    Parameters
+    ----------
+    n, k : int
+        The number of vertices, and how many of them are planted.
+    p : float, default 1
+        The edge density among the planted vertices, at least q. At 1 they are a clique.
+    q : float, default 0.5
+        The edge density elsewhere.
+    k_chain : int, optional
+        The size of the supports that chains visit; k by default.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> clique = mb.PlantedSubgraph(n=50, k=6).draw(seed=0)
+    >>> clique.energy(clique.signal)
+    -15.0
     """
 
     order = 1

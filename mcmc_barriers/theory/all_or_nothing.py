@@ -25,7 +25,23 @@ _ERRORS = np.unique(np.concatenate([np.linspace(0, 1, 101), np.geomspace(1e-12, 
 
 
 def sample_threshold(model: SparseRegression) -> float:
-    """n* = 2 k log(n/k) / log(1 + k/sigma²) samples."""
+    """The all-or-nothing threshold, n* = 2 k log(n/k) / log(1 + k/sigma²) samples.
+
+    Parameters
+    ----------
+    model : SparseRegression
+        Its `samples` play no part.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> round(mb.sample_threshold(mb.SparseRegression(n=1000, k=10, samples=20, sigma=1.0)), 2)
+    38.41
+    """
     model = require_regression(model)
     return 2 * model.k * math.log(model.n / model.k) / math.log1p(model.k / model.sigma**2)
 
@@ -41,9 +57,27 @@ def _log_second_moment(model: SparseRegression, samples: float, null_scale: floa
 
 
 def log_chi_square(model: SparseRegression, null_scale: float | None = None) -> float:
-    """log(1 + χ²) against the null y = null_scale · sigma · w, by Proposition 1; inf where χ² is.
+    """The χ² divergence of the planted law of (X, y) from the null, by Proposition 1 of Reeves, Xu and Zadik.
 
-    By default the null has the planted variance, k + sigma².
+    Against the default null, 1 + χ² = E[(1 - ℓ/(k + sigma²))^(-samples)], where ℓ is the level of two prior draws.
+
+    Parameters
+    ----------
+    model : SparseRegression
+    null_scale : float, optional
+        The null is y = null_scale · sigma · w. By default it has the planted variance, k + sigma².
+
+    Returns
+    -------
+    float
+        log(1 + χ²); inf where χ² is.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> model = mb.SparseRegression(n=4, k=1, samples=1, sigma=1.0)
+    >>> round(mb.log_chi_square(model), 4)  # log(3/4 + 2/4)
+    0.2231
     """
     return _log_second_moment(require_regression(model), model.samples, null_scale)
 
@@ -98,7 +132,29 @@ def _least_error(model: SparseRegression, samples: float, null_scale: float | No
 
 
 def all_or_nothing(model: SparseRegression, null_scale: float | None = None) -> AllOrNothing:
-    """The threshold n*, and the limits on detection (equation 5) and on error (Lemma 2) that χ² gives."""
+    """The threshold n*, and the limits on detection and on error that χ² proves at this number of samples.
+
+    They are equation 5 and Lemma 2 of Reeves, Xu and Zadik.
+
+    Parameters
+    ----------
+    model : SparseRegression
+    null_scale : float, optional
+        The null is y = null_scale · sigma · w. By default it has the planted variance, k + sigma².
+
+    Returns
+    -------
+    AllOrNothing
+        With `threshold`, `log_chi_square`, `most_total_variation`, `linear_test_error`, and `least_error`, which is
+        relative to the error of the prior's mean.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> limits = mb.all_or_nothing(mb.SparseRegression(n=10**6, k=10, samples=20, sigma=1.0))
+    >>> round(limits.threshold, 1), round(limits.least_error, 3)
+    (96.0, 1.0)
+    """
     threshold, explained = sample_threshold(model), model.k**2 / model.n
     separation = math.sqrt(model.samples * explained / (model.k + model.sigma**2 - explained))
     return AllOrNothing(
@@ -121,9 +177,29 @@ def _scalar_channel(sparsity: float, strengths: Array) -> tuple[Array, Array]:
 
 
 def replica_mmse(sparsity: float, snr: float, ratios: ArrayLike | None = None) -> Curves:
-    """The limit of the relative MMSE as n grows with k/n = sparsity and k/sigma² = snr, against samples / n*.
+    """The replica-symmetric limit of a regression's MMSE as n grows, relative to the error of the prior's mean.
 
-    This is the replica-symmetric curve of Figure 2. The second curve is where message passing stops.
+    This is the curve of Figure 2 of Reeves, Xu and Zadik.
+
+    Parameters
+    ----------
+    sparsity : float
+        k/n.
+    snr : float
+        k/sigma².
+    ratios : list of float, optional
+        Values of samples / n*; from 0 to 2 by default.
+
+    Returns
+    -------
+    Curves
+        "MMSE", and "message passing", which is the error at which that algorithm stops.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> mb.replica_mmse(sparsity=1e-4, snr=10, ratios=[0.5, 1.5])["MMSE"].round(2).tolist()
+    [1.0, 0.0]
     """
     sparsity, snr = arguments.real("sparsity", sparsity, 1e-200, 0.999), arguments.real("snr", snr, 1e-6, 1e9)
     ratios = require_grid("ratios", np.linspace(0, 2, 101) if ratios is None else ratios, 0, 1e6)

@@ -33,10 +33,32 @@ def no_annealed_time(model: Model, chain: Sampler) -> str:
 
 
 def log_annealed_time(model: Model, chain: Sampler, *, well: float, target: float) -> float:
-    """log E τ from `Well(well)` to `target` with the noise left out: an estimate, not a bound.
+    """The mean hitting time with the noise left out: an estimate, not a bound.
 
-    For Gaussian models it is exact when Z = 0. In the cold it can be short by orders of magnitude,
-    because the level does not see the noise's traps.
+    The level is treated as a birth-and-death chain in the annealed potential. Crossing a cut then takes, on
+    average, the mass below it divided by the flow across it. For Gaussian models that is exact when Z = 0. In
+    the cold it can be short by orders of magnitude, because the level does not see the noise's traps.
+
+    Parameters
+    ----------
+    model : Model
+        It must have an annealed potential at the chain's beta.
+    chain : Metropolis, Glauber or HeatBath
+        A move must cross at most one level.
+    well, target : float
+        Chains start from `Well(well)`, and stop at the overlap `target`.
+
+    Returns
+    -------
+    float
+        log E τ, in steps.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> model = mb.SparseSupport(n=101, k=1, snr=1.0)
+    >>> round(mb.log_annealed_time(model, mb.Metropolis(1.0), well=0, target=1), 4)  # log 100
+    4.6052
     """
     if reason := no_annealed_time(require_model(model), require_sampler(chain, model)):
         raise ValueError(f"there is no annealed estimate: {reason}")

@@ -35,19 +35,83 @@ def threshold_index(law: Levels | OverlapKernel, D: Any) -> Any:
 
 
 def overlap_threshold(model: Problem, D: float) -> float:
-    """δ(D): the largest attained |overlap| whose tail has probability at least exp(-D)."""
+    """δ(D): the largest attained |s| with Pr(|s| ≥ δ) ≥ exp(-D), where s is the overlap of two draws from the prior.
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+    D : float
+        The degree, at least 0.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.OverlapKernel([0, 0.5, 1], np.log([0.9, 0.09, 0.01]), snr=2.0)
+    >>> mb.overlap_threshold(law, D=3)
+    0.5
+    """
     kernel = kernel_of(model)
     return float(kernel.by_size[0][threshold_index(kernel, arguments.real("D", D, 0, 1e300))])
 
 
 def log_lo(model: Problem, delta: float) -> float:
-    """log E[kernel; |s| ≤ delta]. With every overlap included, this is log(1 + χ²)."""
+    """The low-overlap likelihood norm, LO(delta) = E[<L_u, L_v>; |s| ≤ delta].
+
+    Here u and v are two draws from the prior, s is their overlap, and L_u is the likelihood ratio of the data
+    with u planted against the null. With every overlap included, LO is 1 + χ².
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+    delta : float
+        The largest |s| to include.
+
+    Returns
+    -------
+    float
+        log LO(delta).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.OverlapKernel([0, 0.5, 1], np.log([0.9, 0.09, 0.01]), snr=2.0)
+    >>> round(mb.log_lo(law, delta=0.5), 4)  # log(0.9 + 0.09 e²)
+    0.4479
+    """
     kernel = kernel_of(model)
     return log_sum(kernel.log_terms[np.abs(kernel.overlaps) <= arguments.real("delta", delta, 0) * (1 + SAME_OVERLAP)])
 
 
 def log_fp(model: Problem, D: float) -> float:
-    """log FP(D), which is log LO at δ(D)."""
+    """The Franz–Parisi criterion, FP(D) = LO(δ(D)). See `log_lo` and `overlap_threshold`.
+
+    It predicts that detection is hard in time about exp(D) while FP(D) stays bounded.
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+    D : float
+        The degree, at least 0.
+
+    Returns
+    -------
+    float
+        log FP(D).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.OverlapKernel([0, 0.5, 1], np.log([0.9, 0.09, 0.01]), snr=2.0)
+    >>> round(mb.log_fp(law, D=3), 4)  # log(0.9 + 0.09 e²)
+    0.4479
+    """
     kernel = kernel_of(model)
     return log_lo(kernel, overlap_threshold(kernel, D))
 
@@ -69,7 +133,31 @@ def has_ld(kernel: OverlapKernel) -> bool:
 
 
 def log_ld(model: Problem, D: float) -> float:
-    """log LD(D): the squared norm of the likelihood ratio's part of degree at most D."""
+    """The low-degree criterion LD(D): the squared norm, under the null, of the likelihood ratio's part of degree ≤ D.
+
+    For a Gaussian model it is the sum of E[(snr² s)^d] / d! over d ≤ D, where s is the overlap of two draws
+    from the prior.
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+        A given kernel needs `snr`.
+    D : float
+        The degree, at least 0.
+
+    Returns
+    -------
+    float
+        log LD(D).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.OverlapKernel([0, 0.5, 1], np.log([0.9, 0.09, 0.01]), snr=2.0)
+    >>> round(mb.log_ld(law, D=1), 4)  # log(1 + 4 E s)
+    0.1989
+    """
     kernel, D = kernel_of(model), arguments.real("D", D, 0, MOST_DEGREE)
     if kernel.series is not None:
         return kernel.series.log_sum(D)
@@ -79,7 +167,31 @@ def log_ld(model: Problem, D: float) -> float:
 
 
 def signal_threshold(model: Problem, D: float, criterion: str = "FP", bound: float = 2.0) -> float:
-    """The least snr, number of samples, or p at which "FP" or "LD" exceeds the bound; inf if it never does."""
+    """The least strength of signal at which a criterion exceeds a bound.
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+        The strength is its `snr`, its `samples` or its `p`, whose given value plays no part.
+    D : float
+        The degree, at least 0.
+    criterion : {"FP", "LD"}
+    bound : float, default 2
+        On the criterion itself, not on its logarithm. It must exceed 1.
+
+    Returns
+    -------
+    float
+        It is inf if the criterion never exceeds the bound.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.OverlapKernel([0, 0.5, 1], np.log([0.9, 0.09, 0.01]), snr=2.0)
+    >>> round(mb.signal_threshold(law, D=1, criterion="LD"), 4)  # 1 + snr² E s = 2
+    4.264
+    """
     from scipy.optimize import brentq
 
     if (name := str(criterion).upper()) not in ("FP", "LD"):

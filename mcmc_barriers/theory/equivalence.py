@@ -57,9 +57,28 @@ def _require_eps(eps: float, most: float) -> float:
 
 
 def fp_implies_ld(model: Problem, D: int) -> Inequality:
-    """Theorem 2.4 for Gaussian models, at an odd D, or Theorem 3.7 for regression and subgraphs.
+    """Both sides of LD(D) ≤ FP(D') + exp(-D), at the raised degree D' that Bandeira et al. give.
 
-    A given overlap law's largest |overlap| is taken as the largest squared norm of a signal.
+    This is their Theorem 2.4 for Gaussian models, where D' = D (2 + log(1 + snr² M)), and Theorem 3.7 for
+    regression and subgraphs. M is the largest squared norm of a signal, for which the largest |overlap| is taken.
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+    D : int
+        The degree of LD. It must be odd for a Gaussian model.
+
+    Returns
+    -------
+    Inequality
+        With `log_left`, `log_right`, `holds`, and `promised`, which says whether the theorem covers this case.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> theorem = mb.fp_implies_ld(mb.SparsePCA(n=1000, k=10, snr=3.0), D=3)
+    >>> theorem.statement, theorem.holds
+    ('LD(3) ≤ FP(12.908) + exp(-3)', True)
     """
     kernel = kernel_of(model)
     if kernel.snr is not None:
@@ -99,7 +118,31 @@ def _log_remainder(log_norm: float, D: int, snr: float, eps: float) -> float:
 
 
 def ld_implies_fp(model: Problem, D: int, eps: float = 0.25) -> Inequality:
-    """Theorem 2.5, at an even D. The paper never gives its D₀, so the steps of its proof are checked instead."""
+    """Both sides of FP(D, snr) ≤ LD(D, (1 + eps) snr) + eps, which is Theorem 2.5 of Bandeira et al.
+
+    The paper never gives the least degree D₀ that it needs, so the steps of its proof are checked instead.
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+        It must be Gaussian additive.
+    D : int
+        An even degree.
+    eps : float, default 0.25
+        Strictly between 0 and 1.
+
+    Returns
+    -------
+    Inequality
+        With `log_left`, `log_right`, `holds`, and `promised`, which says whether the theorem covers this case.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> theorem = mb.ld_implies_fp(mb.SparsePCA(n=1000, k=10, snr=3.0), D=20)
+    >>> theorem.holds, theorem.promised
+    (True, True)
+    """
     (kernel, snr), D, eps = _gaussian(model), _degree(D, 0), _require_eps(eps, 1)
     norm = log_ld(at_strength(kernel, (1 + eps) * snr), D)
     premise = norm <= D * math.log1p(eps) - 1 - math.log(D)
@@ -120,7 +163,32 @@ class LDBound(FPBound):
 
 
 def ld_bound(model: Model, chain: Sampler, degree: int, eps: float = 0.25) -> LDBound:
-    """Corollary 2.18 with explicit steps in place of its constant: an even degree, at least 4, is D + log 2."""
+    """The FP bound on a hitting time, with FP replaced by the upper limit that LD proves for it.
+
+    This is Corollary 2.18 of Bandeira et al., with explicit steps in place of its constant.
+
+    Parameters
+    ----------
+    model, chain
+        For any but a Gaussian additive model with k_chain = k, and a chain at one temperature, `applies` is false.
+    degree : int
+        Even and at least 4. It is D + log 2, for the D of `fp_bound`.
+    eps : float, default 0.25
+        Strictly between 0 and 1/2.
+
+    Returns
+    -------
+    LDBound
+        With the fields of the result of `fp_bound`.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> model = mb.SparsePCA(n=10**6, k=1000, snr=5.0)
+    >>> bound = mb.ld_bound(model, mb.Metropolis(5.0), degree=100)
+    >>> bound.applies, round(bound.log_steps, 1)
+    (True, 11.3)
+    """
     degree, eps = _degree(arguments.whole("degree", degree, 4), 0), _require_eps(eps, 0.5)
     direct = fp_bound(model, chain, degree - math.log(2), eps)
     bound = LDBound(**{field.name: getattr(direct, field.name) for field in fields(direct)})

@@ -18,9 +18,30 @@ _DEGREES = np.append(0, np.geomspace(0.5, 2e7, 400))
 
 
 def wigner_potential(rho: float, snr: float, x: ArrayLike | None = None) -> Curves:
-    """Equation 9: the annealed potential, for each site, of the spiked Wigner model with a sparse Rademacher prior.
+    """The annealed potential, for each site, of the spiked Wigner model with a sparse Rademacher prior.
 
-    `rho` is the share of sites that are not zero, and `snr` is on the physics scale, with its threshold at 1.
+    This is equation 9 of Bandeira et al.: φ(x) is (snr x)² / (2 rho²) plus the limit of log Pr(<u, v> = n x) / n,
+    for two draws u and v from the prior.
+
+    Parameters
+    ----------
+    rho : float
+        The share of sites that are ±1; the rest are zero.
+    snr : float
+        On the physics scale, with its threshold at 1.
+    x : list of float, optional
+        Values of <u, v>/n; from -1 to 1 by default.
+
+    Returns
+    -------
+    Curves
+        `values` is φ at each of `x`.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> mb.wigner_potential(rho=1, snr=1, x=[1]).values.round(4).tolist()  # 1/2 - log 2
+    [-0.1931]
     """
     rho, snr = arguments.real("rho", rho, 1e-100, 1), arguments.real("snr", snr, 0, 1e9)
     x, both = require_grid("x", np.linspace(-1, 1, 401) if x is None else x, -1, 1), rho**2
@@ -33,9 +54,30 @@ def wigner_potential(rho: float, snr: float, x: ArrayLike | None = None) -> Curv
 
 
 def biased_signs(n: int, eps: float, delta: float) -> OverlapKernel:
-    """Section 4.2.1: n signs with means ±eps, each positive with chance (1 + delta)/2, against fair signs.
+    """An easy problem that FP calls hard: section 4.2.1 of Bandeira et al.
 
-    Their sum is a good test once n eps² delta² is large, while FP stays small if eps² is well above delta².
+    The data are n signs with means ±eps, against fair signs. Their sum is a good test once n eps² delta² is
+    large, while FP stays small if eps² is well above delta².
+
+    Parameters
+    ----------
+    n : int
+        The number of signs.
+    eps : float
+        The size of each sign's mean.
+    delta : float
+        Each mean is positive with chance (1 + delta)/2.
+
+    Returns
+    -------
+    OverlapKernel
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> problem = mb.biased_signs(n=100_000, eps=0.3, delta=0.1)
+    >>> round(mb.log_ld(problem, D=1), 2), mb.log_fp(problem, D=1) < 0  # LD(1) = 1 + n eps² delta²
+    (4.51, True)
     """
     n = arguments.whole("n", n, 2, MOST_SITES)
     eps, delta = arguments.real("eps", eps, 1e-100, 1), arguments.real("delta", delta, 0, 1)
@@ -49,11 +91,32 @@ def biased_signs(n: int, eps: float, delta: float) -> OverlapKernel:
 
 
 def dense_and_sparse(n: int, delta: float, c: float = 0.9) -> OverlapKernel:
-    """Section 4.2.2: a denser and a sparser subgraph, on shares delta and c · delta of the vertices.
+    """A denser and a sparser planted subgraph, which FP calls hard: section 4.2.2 of Bandeira et al.
 
     As in Claim 4.8, the overlap measures how untypical a pair of signals is: it is the least r for
     which the number of vertices of each kind is within Bernstein's bound at exp(-r). With the inner
-    product as the overlap, FP would not be small. Only bounds on the criteria are known.
+    product as the overlap, FP would not be small.
+
+    Parameters
+    ----------
+    n : int
+        The number of vertices.
+    delta : float
+        The share of them in the denser subgraph.
+    c : float, default 0.9
+        The sparser one has the share c · delta.
+
+    Returns
+    -------
+    OverlapKernel
+        Its δ and FP are upper bounds, and its LD is a lower bound: the value at degree 1.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> problem = mb.dense_and_sparse(n=10**6, delta=0.25)
+    >>> round(mb.log_ld(problem, D=1), 1), mb.log_fp(problem, D=1) < 0
+    (17.9, True)
     """
     n, delta = arguments.whole("n", n, 2, 10**12), arguments.real("delta", delta, 0, 1)
     c = arguments.real("c", c, 0, 1 / max(delta, 1e-100))

@@ -154,10 +154,34 @@ class _Problem:
 def fp_bound(
     model: Model, chain: Sampler, D: float | None = None, eps: float | None = None, *, well: float | None = None
 ) -> FPBound:
-    """The FP bound at D ≥ 2 and 0 < eps < 1/2.
+    """The Franz–Parisi bound on the time to leave a well: Theorem 2.16 and Corollary 2.17 of Bandeira et al.
 
-    What is left out is chosen to maximise `log_steps`, subject to `overlap_local` and delta < 1.
-    With `well`, D is held to values whose δ(D) is the top of that well.
+    From the Gibbs measure on |s| ≤ δ(D), the time τ to pass δ(D) has Pr(τ ≤ t) ≤ (1 + 2 G t) exp(-eps D), over the
+    noise and the chain. Here G = (2 FP(D + log 2))^(1 - 2 eps), with snr² replaced by beta snr (c + eps)/(1 - 2 eps),
+    and c is 2 if overlaps can be negative and 1 if not. At most sizes that can be simulated it is vacuous.
+
+    Parameters
+    ----------
+    model, chain
+        For any but a Gaussian additive model with k_chain = k, and a chain at one temperature, `applies` is false.
+    D, eps : float, optional
+        D ≥ 2 and 0 < eps < 1/2. What is left out is chosen to maximise `log_steps`, subject to `overlap_local`
+        and delta < 1.
+    well : float, optional
+        Holds D to values whose δ(D) is the top of this well.
+
+    Returns
+    -------
+    FPBound
+        With `applies`, `vacuous`, `reason`, `cdf(t)`, and `log_steps`, which is log(exp(eps D / 2) / (2 G)).
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> model = mb.SparsePCA(n=10**6, k=1000, snr=5.0)
+    >>> bound = mb.fp_bound(model, mb.Metropolis(5.0), D=100, eps=0.25)
+    >>> bound.applies, round(bound.log_steps, 1)
+    (True, 11.5)
     """
     reason = outside_gaussian_bounds(require_model(model), require_sampler(chain, model))
     if reason or model.squared_norm != model.planted_size:

@@ -80,9 +80,32 @@ def _theorems(model: Problem, D: float) -> tuple[Inequality, ...]:
 def criteria(
     model: Problem, degrees: Iterable[float] | None = None, *, D: float | None = None, bound: float = 2.0
 ) -> Criteria:
-    """FP and LD at these degrees, and the strength of signal at which each exceeds `bound`.
+    """FP and LD side by side, and the strength of signal at which each exceeds a bound.
 
-    The curves in the strength and the theorems are at `D`, by default the middle one of the degrees.
+    `log_fp`, `log_ld` and `signal_threshold` define them.
+
+    Parameters
+    ----------
+    model : Model or OverlapKernel
+    degrees : list of float, optional
+        By default 2, 4, ..., 128.
+    D : float, optional
+        The degree of the theorems and of the curves in the strength; by default the middle one of `degrees`.
+    bound : float, default 2
+        A threshold is where a criterion exceeds this.
+
+    Returns
+    -------
+    Criteria
+        With `deltas`, `log_fp`, `log_ld`, `fp_thresholds` and `ld_thresholds` by degree, and the `theorems`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.OverlapKernel([0, 0.5, 1], np.log([0.9, 0.09, 0.01]), snr=2.0)
+    >>> mb.criteria(law, degrees=[1, 3, 5]).deltas.tolist()
+    [0.0, 0.5, 1.0]
     """
     listed = arguments.listed("degrees", DEFAULT_DEGREES if degrees is None else degrees, 1, _MOST_DEGREES)
     grid = np.unique([arguments.real("degrees", degree, 0, MOST_DEGREE) for degree in listed])

@@ -24,10 +24,32 @@ _STRONGEST = 1e60
 
 @dataclass(frozen=True, eq=False)
 class OverlapKernel(Record):
-    """The log law of the overlap s of two draws from a prior, and either log <L_u, L_v> at each value or `snr`.
+    """A problem given by the law of the overlap s of two draws u and v from its prior, and its kernel <L_u, L_v>.
 
-    With `snr` the model is Gaussian additive: the kernel is exp(snr² s), and LD is known too. An
-    overlap may be listed more than once, with different kernels.
+    The criteria take it in place of a model.
+
+    Parameters
+    ----------
+    overlaps : list of float
+        The values of s. One may be listed more than once, with different kernels.
+    log_probs : list of float
+        The logs of their chances, which must sum to 1.
+    log_kernel : list of float, optional
+        log <L_u, L_v> at each.
+    snr : float, optional
+        In place of `log_kernel`, for a Gaussian additive model. The kernel is then exp(snr² s), and LD is known too.
+    name, caveat : str, optional
+        What results call the problem, and a note that they print.
+    series : Series, optional
+        The kernel by degree, which gives LD without `snr`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.OverlapKernel([0, 1], np.log([0.75, 0.25]), log_kernel=np.log([1, 5]))
+    >>> round(mb.log_lo(law, delta=1), 4)  # log(3/4 + 5/4)
+    0.6931
     """
 
     overlaps: Array = array("entry")

@@ -80,7 +80,27 @@ class AnnealedPotential(Result):
 
 
 def overlap_law(model: Model) -> OverlapLaw:
-    """The hypergeometric or binomial law of the overlap. For even orders, ℓ and -ℓ are one level."""
+    """The hypergeometric or binomial law of the overlap between two draws from the prior.
+
+    The level is ℓ = <u, v> and the overlap is (ℓ / (|u| |v|))^order. For even orders, ℓ and -ℓ are one level.
+
+    Parameters
+    ----------
+    model : Model
+
+    Returns
+    -------
+    OverlapLaw
+        With the arrays `levels`, `overlaps` and `log_probs`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mcmc_barriers as mb
+    >>> law = mb.overlap_law(mb.RademacherTensor(n=4, snr=1.0, order=2))
+    >>> law.overlaps.tolist(), np.exp(law.log_probs).round(3).tolist()
+    ([0.0, 0.25, 1.0], [0.375, 0.5, 0.125])
+    """
     levels = require_model(model).prior
     return OverlapLaw(
         model=model, levels=levels.levels.copy(), overlaps=levels.overlaps.copy(), log_probs=levels.log_probs.copy()
@@ -88,7 +108,29 @@ def overlap_law(model: Model) -> OverlapLaw:
 
 
 def annealed_potential(model: Model, beta: float) -> AnnealedPotential:
-    """The log mass of each level if the noise were averaged out, up to a constant."""
+    """The log Gibbs mass of each level if the noise were averaged out, up to a constant.
+
+    For a Gaussian model it is f = log μ + beta · snr · s, where μ is the level's share of the states and s is its
+    overlap. For regression and subgraphs it is log μ + log <L_u, L_v>. A barrier is a dip in f.
+
+    Parameters
+    ----------
+    model : Model
+    beta : float
+        Finite for a Gaussian model. For the others it must be the Bayes beta, and k_chain must be k.
+
+    Returns
+    -------
+    AnnealedPotential
+        With the arrays `levels`, `overlaps` and `values`, the index `dip`, and the `barrier` in nats.
+
+    Examples
+    --------
+    >>> import mcmc_barriers as mb
+    >>> potential = mb.annealed_potential(mb.SparsePCA(n=1000, k=16, snr=30.0), beta=3.0)
+    >>> potential.dip, round(potential.barrier, 2)
+    (6, 4.06)
+    """
     levels, beta = require_model(model).levels, arguments.real("beta", beta, 0)
     if (tilt := model.log_tilt(beta)) is None:
         raise ValueError(model.no_potential)

@@ -159,6 +159,8 @@ def bounds(
 
     Parameters
     ----------
+    model, chain
+        Any model and any chain. Each bound says whether it applies to them.
     target
         The overlap to reach.
     well
@@ -166,6 +168,12 @@ def bounds(
         of the annealed potential's dip, or δ(5) where there is none.
     D, eps
         The parameters of the FP bound. What is left out is optimised.
+
+    Returns
+    -------
+    Predictions
+        With the bounds `fp`, `symmetry`, `proposal` and `uniform_start`, the annealed `barrier` and
+        `log_annealed_time`.
 
     Examples
     --------

@@ -131,10 +131,17 @@ def proposal_bound(
 
     Parameters
     ----------
+    model, chain
+        Under `Tempering`, `applies` is false.
     target
         The overlap to reach.
     start
         "uniform", "planted", a `Well` or an `AtOverlap`. A well counts as its top level.
+
+    Returns
+    -------
+    ProposalBound
+        With `applies`, `reason`, `cdf(t)` and `log_median`.
 
     Examples
     --------

@@ -75,6 +75,11 @@ def symmetry_bound(model: Model, chain: Sampler, *, well: float, target: float) 
     well, target
         The largest overlap in the well, and the overlap to reach.
 
+    Returns
+    -------
+    SymmetryBound
+        With `applies`, `vacuous`, `reason`, `cdf(t)` and `log_median`.
+
     Examples
     --------
     >>> import mcmc_barriers as mb

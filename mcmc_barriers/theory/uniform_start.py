@@ -97,6 +97,11 @@ def uniform_start_bound(model: Model, chain: Sampler, *, target: float) -> Unifo
     target
         The overlap to reach.
 
+    Returns
+    -------
+    UniformStartBound
+        With `applies`, `vacuous`, `reason`, `cdf(t)` and `log_median`.
+
     Examples
     --------
     >>> import mcmc_barriers as mb
