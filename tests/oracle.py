@@ -102,6 +102,21 @@ class Enumeration:
         matrix = proposal * (np.exp(-np.maximum(cost, 0)) if isinstance(chain, mb.Metropolis) else special.expit(-cost))
         return matrix + np.diag(1 - matrix.sum(axis=1))
 
+    def mean_hitting_time(self, chain, start, arrived):
+        """By taking out one state at a time, with no subtraction, so that it holds for any length of time."""
+        rates = self.transitions(chain)[~arrived]
+        exits, rates = rates[:, arrived].sum(axis=1), rates[:, ~arrived]
+        weights, costs, total = start[~arrived].copy(), np.ones(len(rates)), 0.0
+        for last in reversed(range(len(rates))):
+            leaving = exits[last] + rates[last, :last].sum()
+            onward, stay = rates[last, :last] / leaving, costs[last] / leaving
+            total += weights[last] * stay
+            weights[:last] += weights[last] * onward
+            costs[:last] += rates[:last, last] * stay
+            exits[:last] += rates[:last, last] * exits[last] / leaving
+            rates[:last, :last] += np.outer(rates[:last, last], onward)
+        return total
+
     def hitting_cdf(self, chain, start, arrived, steps):
         """Pr(τ ≤ t) for t = 0, ..., steps."""
         matrix, alive, values = self.transitions(chain), start * ~arrived, []

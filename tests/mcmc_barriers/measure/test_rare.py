@@ -51,7 +51,7 @@ def test_a_broken_rule_misses_the_exact_times(seed, no_direct_runs, overheated):
 
 @pytest.mark.parametrize("row", oracle.reference("instances"), ids=oracle.label)
 @pytest.mark.slow
-def test_cold_reference_rows_are_right_or_unreliable(row, seed):
+def test_cold_reference_rows(row, seed):
     run = row["runs"][2]
     result = mb.rare_hitting_time(
         oracle.instance_of(row),
@@ -61,11 +61,7 @@ def test_cold_reference_rows_are_right_or_unreliable(row, seed):
         budget=2e9,
         seed=seed,
     )
-    if result.reliable:
-        assert result.log_mean == pytest.approx(math.log(run["mean_from_well"]), abs=5 * result.stderr)
-    else:
-        assert math.isnan(result.log_mean)
-        assert result.reason in " ".join(str(result).split())
+    assert result.log_mean == pytest.approx(math.log(run["mean_from_well"]), abs=5 * result.stderr)
 
 
 def test_frozen_noise_is_not_reliable(seed):
@@ -85,7 +81,7 @@ def test_the_result_does_not_depend_on_the_workers(no_direct_runs):
     assert one.to_dict() == three.to_dict()
 
 
-@pytest.mark.parametrize(
+DEEP_TRAPS = pytest.mark.parametrize(
     ("snr", "order", "beta", "instance_seed", "target"),
     [
         (4.75, 3, 10.7, 55615, 1),
@@ -96,12 +92,27 @@ def test_the_result_does_not_depend_on_the_workers(no_direct_runs):
         (4.41, 4, 13.0, 47904, 0.5),
     ],
 )
-def test_a_rare_deep_trap_is_counted_or_reported(snr, order, beta, instance_seed, target, seed):
+
+
+@DEEP_TRAPS
+def test_a_rare_deep_trap_is_counted(snr, order, beta, instance_seed, target, seed):
     # Most of each mean comes from one deep state, which few runs fall into or which is cut off from its own level.
     instance, chain, start = mb.RademacherTensor(10, snr, order).draw(instance_seed), mb.Metropolis(beta), mb.Well(0.1)
     result = mb.rare_hitting_time(instance, chain, target=target, start=start, accuracy=0.1, budget=2e9, seed=seed)
-    expected = math.log((solved := mb.exact(instance, chain)).mean_hitting_time(target, start))
-    assert expected > 4 + log_mean_passage(
-        solved.log_probs, solved.log_flows, *instance.model.levels.passage(0.1, target)
-    )
-    assert not result.reliable or abs(result.log_mean - expected) < 5 * result.stderr
+    truth, solved = oracle.Enumeration(instance), mb.exact(instance, chain)
+    expected = math.log(truth.mean_hitting_time(chain, truth.gibbs(beta, 0.1), truth.overlaps >= target - 1e-9))
+    passage = instance.model.levels.passage(0.1, target)
+    assert expected > 4 + log_mean_passage(solved.log_probs, solved.log_flows, *passage)
+    assert result.log_mean == pytest.approx(expected, abs=1e-6)
+    assert "the exact solver" in str(result)
+
+
+@DEEP_TRAPS
+@pytest.mark.slow
+def test_the_flow_at_the_barrier_declines_beside_a_deep_trap(
+    snr, order, beta, instance_seed, target, seed, no_enumeration
+):
+    instance, chain, start = mb.RademacherTensor(10, snr, order).draw(instance_seed), mb.Metropolis(beta), mb.Well(0.1)
+    result = mb.rare_hitting_time(instance, chain, target=target, start=start, accuracy=0.1, budget=2e9, seed=seed)
+    assert math.isnan(result.log_mean)
+    assert result.reason in " ".join(str(result).split())
