@@ -22,7 +22,7 @@ from mcmc_barriers.measure.starts import Starter, StartLike
 from mcmc_barriers.measure.subjects import Ensemble
 from mcmc_barriers.measure.trace import FEWEST_DRAWS_TO_JUDGE, Trace
 from mcmc_barriers.measure.wells import Equilibration
-from mcmc_barriers.measure.witnesses import contradiction
+from mcmc_barriers.measure.witnesses import Chains, contradiction
 from mcmc_barriers.memory import require_memory
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Sampler, require_sampler
@@ -68,8 +68,9 @@ def _first_contradiction(trace: Trace, ensemble: Ensemble, pool: Pool) -> str:
     from_uniform = trace.start.description == "uniform"
     for index in range(len(ensemble)):
         own = {name: values[index] for name, values in late.items()}
-        instance, seed = ensemble.instance(index), ensemble.seed(index)
-        if found := contradiction(instance, trace.chain, own, trace.steps, from_uniform, seed, pool):
+        final_states = trace.final_compact[index] if trace.subject.averaged else trace.final_compact
+        chains = Chains(trace.chain, trace.steps, own, final_states, from_uniform)
+        if found := contradiction(ensemble.instance(index), chains, ensemble.seed(index), pool):
             return found
     return ""
 

@@ -242,7 +242,7 @@ def _sampled(
     problem = pilots.equilibrate()
     method = TEMPERED if pilots.sampler.tempered else CONFINED
     if problem:
-        return rough, Equilibration(method, pilots.work, problem)
+        return rough, Equilibration(method, pilots.work, known.doubt or problem)
     states, runs, new_work = _starts(pilots.sampler, well, rough, allowance.share, pilot_seed)
     work = pilots.work + new_work
     if states is None:

@@ -2,11 +2,13 @@
 
 Drawn noise has a known law, which hides nothing but the planted state. Observed data and custom
 energies can hide more: two columns may explain a response together while each alone is the worst
-choice. So they are surveyed, by descents that hold strongly coupled sites in place and by rounding
-leading eigenvectors. What the survey finds starts chains, aims compound moves and tests results.
+choice. So they are surveyed: by descents that hold strongly coupled sites in place, by rounding
+leading eigenvectors, and by a hunt for a planted state. What the survey finds starts chains, aims
+compound moves and tests results.
 """
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,10 +25,13 @@ from mcmc_barriers.measure.equilibrium.couplings import (
     strongest_couplings,
 )
 from mcmc_barriers.measure.equilibrium.descent import descend, descent_work, slot_energies
+from mcmc_barriers.measure.equilibrium.hunt import Hunt, hunt
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.measure.streaming import enumeration_work
 from mcmc_barriers.models.custom import CustomModel
+from mcmc_barriers.models.gaussian import GaussianModel
 from mcmc_barriers.models.instances import Instance, ObservedInstance
+from mcmc_barriers.models.subgraph import PlantedSubgraph
 from mcmc_barriers.results.records import Array
 
 _EXTREME = 4.0
@@ -196,32 +201,45 @@ def _unexplored(couplings: list[Coupling], states: Array) -> list[Coupling]:
     return [one for one in couplings if not any(members.issuperset(one.sites) for members in supports)]
 
 
+def _hunt(instance: Instance, beta: float, couplings: list[Coupling], allowance: float, pool: Pool) -> Hunt:
+    """A warm regression has no barrier before its solution, and a custom energy has no known shape."""
+    model = instance.model
+    if not isinstance(model, GaussianModel | PlantedSubgraph):
+        return Hunt(_planted(instance)[:0])
+    # A support is at most as deep as if all its tuples had the strongest coupling.
+    tuples = math.comb(model.squared_norm + model.degree - 1, model.degree)
+    return hunt(instance, beta, couplings[0].strength * tuples if couplings else math.inf, allowance, pool)
+
+
 def _survey(instance: Instance, beta: float, allowance: float, pool: Pool, planted: Array) -> Landmarks:
-    landscape, table = instance.landscape, coupling_table(instance)
+    landscape, space = instance.landscape, instance.landscape.space
+    table = coupling_table(instance)
     if table.work > allowance:
         doubt = f"the budget is too small to look for hidden states, which takes {table.work:.0e} units of work here"
         return replace(_alone(instance, planted), doubt=doubt)
-    space, each = landscape.space, descent_work(landscape)
     couplings = [] if space.spins or space.slots == 1 else strongest_couplings(instance, table)
     threshold = _EXTREME * _move_spread(instance) if couplings else 0.0
     extreme = [one for one in couplings if one.strength > threshold and beta * one.strength > _EXTREME_NATS]
-    rounded = _rounded(space, leading_directions(instance, table))
+    hunted = _hunt(instance, beta, couplings, allowance, pool)
 
-    ordinary = min(_ORDINARY_DESCENTS, int(min(allowance, _ORDINARY_WORK) / each))
-    free = np.vstack([rounded, planted, _random_states(instance, _RANDOM_DESCENTS)])[: ordinary // 2]
-    states = np.vstack([rounded, planted, descend(landscape, free, np.zeros(len(free), int), pool)])
+    work_each = descent_work(landscape)
+    ordinary = min(_ORDINARY_DESCENTS, int(min(allowance, _ORDINARY_WORK) / work_each))
+    guesses = np.vstack([_rounded(space, leading_directions(instance, table)), planted])
+    unpinned = np.vstack([guesses, _random_states(instance, _RANDOM_DESCENTS)])[: ordinary // 2]
+    found = [descend(landscape, unpinned, np.zeros(len(unpinned), int), pool), guesses[len(unpinned) :]]
+
     # Couplings come in descending order, so the extreme ones are the first.
-    open_extreme = len(_unexplored(extreme, planted))
-    count = max(ordinary - len(free), min(open_extreme, int(allowance / each)))
-    seeds = _unexplored(couplings, planted)
+    seeds, extreme_seeds = _unexplored(couplings, planted), len(_unexplored(extreme, planted))
+    count = max(ordinary - len(unpinned), min(extreme_seeds, int(allowance / work_each)))
     pinned = np.array([len(one.sites) for one in seeds[:count]], int)
-    rested = descend(landscape, _around(instance, seeds[:count]), pinned, pool)
-    states = _canonical(instance, np.vstack([states[len(rounded) * bool(ordinary) :], rested]))
+    found.append(descend(landscape, _around(instance, seeds[:count]), pinned, pool))
 
-    found = _with_moves(instance, states, extreme) if len(states) else _alone(instance, planted)
-    left = len(_unexplored(seeds[count:open_extreme], states))
+    states = _canonical(instance, np.vstack([*found, planted, hunted.states]))
+    landmarks = _with_moves(instance, states, extreme) if len(states) else _alone(instance, planted)
+    left = len(_unexplored(seeds[count:extreme_seeds], states))
     doubt = f"the budget is too small to follow up {left} extreme couplings, which could hide states" if left else ""
-    return replace(found, doubt=found.doubt or doubt, work=table.work + each * (len(free) + len(rested) + _RIVALS))
+    work = table.work + hunted.work + work_each * (len(unpinned) + len(pinned) + _RIVALS)
+    return replace(landmarks, doubt=landmarks.doubt or doubt or hunted.doubt, work=work)
 
 
 def find_landmarks(instance: Instance, beta: float, allowance: float, pool: Pool, *, blind: bool = False) -> Landmarks:

@@ -173,3 +173,22 @@ def test_levels_counted_from_another_state_still_weigh_the_planted_one(seed):
     assert planted.log_partitions[0] > model.log_states + 6
     assert other.reliable
     assert other.log_partitions == pytest.approx(planted.log_partitions, abs=0.7)
+
+
+def without_its_signal(model):
+    """A drawn instance's data, with a reference that has nothing to do with the planted state."""
+    drawn = model.draw(0)
+    return drawn, model.observe(drawn.data, model.draw(1).signal)
+
+
+def test_a_planted_state_that_no_entry_points_to_is_hunted_down():
+    drawn, observed = without_its_signal(mb.SparsePCA(1500, 25, 32.0))
+    known = landmarks.find_landmarks(observed, 5.0, 5e9, Pool())
+    assert not known.doubt
+    assert known.energies.min() <= drawn.energy(drawn.signal) + 1e-6
+
+
+def test_data_that_could_hide_a_planted_state_are_not_trusted(seed):
+    _, observed = without_its_signal(mb.SparsePCA(120, 20, 12.0, 3))
+    trace = mb.sample(observed, mb.Metropolis(6.0), steps=1, start=mb.Well(0.1), budget=1e8, seed=seed)
+    assert "could hide a planted state" in trace.start.reason
