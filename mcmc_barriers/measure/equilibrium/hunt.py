@@ -9,13 +9,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import median_abs_deviation
 
 from chains.pool import Pool
 from chains.randomness import derive_key
 from chains.runs import Runs
 from mcmc_barriers.measure.engines import engine_for
-from mcmc_barriers.measure.equilibrium.temperatures import freezing_beta
+from mcmc_barriers.measure.equilibrium.temperatures import freezing_beta, robust_spread
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.models.dynamics import Metropolis
 from mcmc_barriers.models.instances import Instance
@@ -56,7 +55,7 @@ def hunt(instance: Instance, beta: float, deepest: float, allowance: float, pool
     model, landscape = instance.model, instance.landscape
     states = uniform_states(landscape.space, model.levels.log_by_matches, _SPREAD_STATES, 0)
     energies = landscape.energies(states)
-    spread = float(median_abs_deviation(energies, scale="normal") or energies.std())
+    spread = robust_spread(energies) or float(energies.std())
     nothing = Hunt(states[:0])
     if not spread or not beta:
         return nothing

@@ -12,7 +12,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import median_abs_deviation
 
 from chains.pool import Pool
 from chains.space import Space
@@ -26,6 +25,7 @@ from mcmc_barriers.measure.equilibrium.couplings import (
 )
 from mcmc_barriers.measure.equilibrium.descent import descend, descent_work, slot_energies
 from mcmc_barriers.measure.equilibrium.hunt import Hunt, hunt
+from mcmc_barriers.measure.equilibrium.temperatures import robust_spread
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.measure.streaming import enumeration_work
 from mcmc_barriers.models.custom import CustomModel
@@ -114,7 +114,7 @@ def _random_states(instance: Instance, count: int) -> Array:
 def _move_spread(instance: Instance) -> float:
     """The spread of a swap's change in energy, whatever outliers there are."""
     energies = slot_energies(instance.landscape, _random_states(instance, _RANDOM_DESCENTS), 0)[1]
-    return float(np.sqrt(2) * np.median(median_abs_deviation(energies, axis=1, scale="normal")))
+    return float(np.sqrt(2) * np.median([robust_spread(row) for row in energies]))
 
 
 def _around(instance: Instance, couplings: list[Coupling]) -> Array:

@@ -1,6 +1,7 @@
 """Where an instance freezes, and where the rungs of a ladder of temperatures go."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -44,6 +45,11 @@ def residuals(matches: Array, energies: Array) -> Array:
 
 def spread_within_levels(matches: Array, energies: Array) -> float:
     return float(residuals(matches, energies).std())
+
+
+def robust_spread(values: Array) -> float:
+    """The standard deviation of Gaussian values, whatever outliers there are. SciPy's would be slow to import."""
+    return float(np.median(np.abs(values - np.median(values)))) / NormalDist().inv_cdf(3 / 4)
 
 
 def freezing_beta(instance: Instance, spread: float) -> float:
