@@ -189,6 +189,6 @@ def test_a_planted_state_that_no_entry_points_to_is_hunted_down():
 
 
 def test_data_that_could_hide_a_planted_state_are_not_trusted(seed):
-    _, observed = without_its_signal(mb.SparsePCA(120, 20, 12.0, 3))
+    _, observed = without_its_signal(mb.SparsePCA(200, 10, 9.0, 3))
     trace = mb.sample(observed, mb.Metropolis(6.0), steps=1, start=mb.Well(0.1), budget=1e8, seed=seed)
     assert "could hide a planted state" in trace.start.reason
