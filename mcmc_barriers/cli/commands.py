@@ -13,7 +13,7 @@ import click
 import mcmc_barriers as mb
 from mcmc_barriers.cli import options as shared
 from mcmc_barriers.cli.estimating import criteria, mmse, posterior, search
-from mcmc_barriers.cli.options import count, take_problem, take_start
+from mcmc_barriers.cli.options import take_problem, take_start
 from mcmc_barriers.cli.output import Output
 from mcmc_barriers.cli.scanning import scan
 from mcmc_barriers.cli.splitting import probability
@@ -37,23 +37,7 @@ def cli() -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.group(
-    shared.problem,
-    shared.schedule,
-    shared.passage,
-    click.option(
-        "--start",
-        type=click.Choice(["well", "uniform", "planted"], case_sensitive=False),
-        help="Where chains start.  [default: the well where it can be drawn, and otherwise uniform]",
-    ),
-    click.option("--start-overlap", type=float, help="Start instead uniformly at this overlap."),
-    shared.franz_parisi,
-    shared.max_steps,
-    shared.chains,
-    shared.budget,
-    shared.running,
-    shared.saving,
-)
+@shared.group(shared.problem, shared.schedule, shared.options_of("compare"), shared.running, shared.saving)
 def compare(**options: Any) -> None:
     """Measure hitting times, and judge each bound that covers their start.
 
@@ -74,13 +58,7 @@ def compare(**options: Any) -> None:
 @cli.command(epilog=shared.MODEL_HELP)
 @shared.group(shared.problem, shared.schedule)
 @click.option("--summary", is_flag=True, help="Also print R-hat and effective sample sizes.")
-@click.option("--steps", type=count, required=True, help="Proposals for each chain.")
-@click.option("--thin", type=count, help="Record every THIN steps.")
-@click.option("--draws", type=count, help="Record this many times instead.  [default: 100 to 1000]")
-@click.option(
-    "--spacing", type=click.Choice(["even", "log"]), default="even", show_default=True, help="Spacing of the draws."
-)
-@shared.group(shared.starting, shared.chains, shared.budget, shared.running, shared.saving)
+@shared.group(shared.options_of("sample"), shared.running, shared.saving)
 def sample(summary: bool, **options: Any) -> None:
     """Record traces of the overlap and the energy.
 
@@ -96,11 +74,9 @@ def sample(summary: bool, **options: Any) -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.group(shared.problem, shared.schedule)
-@click.option("--target", type=float, help="The overlap to reach.")
+@shared.group(shared.problem, shared.schedule, shared.options_of("hitting_times"))
 @click.option("--resume", type=click.Path(exists=True, dir_okay=False), help="Continue this result's censored runs.")
-@click.option("--target-energy", type=float, help="The energy to get down to, instead.")
-@shared.group(shared.max_steps, shared.starting, shared.chains, shared.budget, shared.running, shared.saving)
+@shared.group(shared.running, shared.saving)
 def hit(resume: str | None, **options: Any) -> None:
     """Measure hitting times from any start.
 
@@ -117,7 +93,7 @@ def hit(resume: str | None, **options: Any) -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.group(shared.problem, shared.schedule, shared.passage, shared.franz_parisi, shared.saving)
+@shared.group(shared.problem, shared.schedule, shared.options_of("bounds"), shared.saving)
 def bound(**options: Any) -> None:
     """Compute the bounds alone, with no sampling.
 
@@ -130,10 +106,7 @@ def bound(**options: Any) -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.problem
-@click.option("--target", type=float, help="Also give the mean time to reach this overlap.")
-@click.option("--gap", is_flag=True, help="Also give the spectral gap.")
-@shared.group(shared.starting, shared.running, shared.saving)
+@shared.group(shared.problem, shared.options_of("exact"), shared.running, shared.saving)
 def exact(target: float | None, gap: bool, **options: Any) -> None:
     """Solve a small instance by listing all of its states.
 
@@ -164,15 +137,11 @@ def exact(target: float | None, gap: bool, **options: Any) -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.problem
-@click.option(
-    "--accuracy", type=float, help="The standard error wanted at each level.  [default: 0.04, or 0.15 on each of many]"
-)
-@click.option("--max-steps", type=count, help="Stop after about this many steps in all.")
+@shared.group(shared.problem, shared.options_of("free_energy"))
 @click.option(
     "--reference-beta", type=float, help="Count levels from a Gibbs state at this β, not from the planted state."
 )
-@shared.group(shared.budget, shared.running, shared.saving)
+@shared.group(shared.running, shared.saving)
 def profile(**options: Any) -> None:
     """Measure the free-energy profile, log ν at each level.
 
@@ -187,12 +156,7 @@ def profile(**options: Any) -> None:
 
 
 @cli.command(epilog=shared.MODEL_HELP)
-@shared.problem
-@click.option("--target", type=float, required=True, help="The overlap to reach.")
-@click.option(
-    "--accuracy", type=float, help="The standard error wanted in log E τ.  [default: 0.06, or 0.2 on each of many]"
-)
-@shared.group(shared.starting, shared.budget, shared.running, shared.saving)
+@shared.group(shared.problem, shared.options_of("rare_hitting_time"), shared.running, shared.saving)
 def rare(**options: Any) -> None:
     """Estimate a mean hitting time that is too long to simulate.
 

@@ -7,12 +7,13 @@ import click
 import mcmc_barriers as mb
 from mcmc_barriers.cli import options as shared
 from mcmc_barriers.cli.output import Output
+from mcmc_barriers.studies.declarations import BUDGET
 
 
 @click.command(epilog=shared.MODEL_HELP)
 @shared.model
 @click.option("--degrees", type=shared.numbers, help="Values of D, as 2,4,8 or FIRST:LAST:COUNT.  [default: 2 to 128]")
-@click.option("--D", "D", type=float, help="The degree for the theorems and the curves in the signal's strength.")
+@shared.options_of("criteria")
 @click.option("--bound", type=float, default=2.0, show_default=True, help="Find where a criterion exceeds this.")
 @shared.saving
 def criteria(**options: Any) -> None:
@@ -30,8 +31,7 @@ def criteria(**options: Any) -> None:
 
 @click.command(epilog=shared.MODEL_HELP)
 @shared.group(shared.model, shared.resized, shared.one_instance)
-@click.option("--budget", type=float, help="Work, in about nanoseconds on one core.  [default: 2e10]")
-@shared.group(shared.seeded, shared.saving)
+@shared.group(shared.options_of("search"), shared.seeded, shared.saving)
 def search(**options: Any) -> None:
     """Find the state of lowest energy.
 
@@ -46,7 +46,7 @@ def search(**options: Any) -> None:
 
 
 @click.command(epilog=shared.MODEL_HELP)
-@shared.group(shared.model, shared.one_instance, shared.budget, shared.seeded, shared.saving)
+@shared.group(shared.model, shared.one_instance, shared.declared(BUDGET), shared.seeded, shared.saving)
 def posterior(**options: Any) -> None:
     """Give each site's posterior mean, or chance of inclusion.
 
@@ -61,7 +61,7 @@ def posterior(**options: Any) -> None:
 
 
 @click.command(epilog=shared.MODEL_HELP)
-@shared.group(shared.model, shared.instances, shared.budget, shared.seeded, shared.saving)
+@shared.group(shared.model, shared.instances, shared.options_of("mmse"), shared.seeded, shared.saving)
 def mmse(**options: Any) -> None:
     """Measure the least mean squared error of any estimator.
 

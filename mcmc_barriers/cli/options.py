@@ -8,6 +8,7 @@ import click
 
 import mcmc_barriers as mb
 from mcmc_barriers.models.declaration import Parameter, collect_parameters, declared_models
+from mcmc_barriers.studies.declarations import OPTIONS, Kind, Option
 
 Decorator = Callable[[Any], Any]
 
@@ -82,6 +83,29 @@ def _model_option(name: str) -> Decorator:
     return click.option(spell(name), name, type=parse, help=text + _default_note(parameter))
 
 
+def _measurement_option(option: Option) -> Decorator:
+    settings: dict[Kind, dict[str, Any]] = {
+        Kind.REAL: {"type": float},
+        Kind.POSITIVE: {"type": float},
+        Kind.COUNT: {"type": count},
+        Kind.FLAG: {"is_flag": True},
+        Kind.CHOICE: {"type": click.Choice(option.choices)},
+        Kind.NAME: {"type": click.Choice(option.choices, case_sensitive=False)},
+    }
+    chosen = settings[option.kind]
+    if option.default is not None:
+        chosen |= {"default": option.default, "show_default": True}
+    return click.option(spell(option.name), option.name, required=option.required, help=option.meaning, **chosen)
+
+
+def declared(*options: Option) -> Decorator:
+    return group(*map(_measurement_option, options))
+
+
+def options_of(measurement: str) -> Decorator:
+    return declared(*OPTIONS[measurement])
+
+
 model = group(
     click.argument("model", metavar="MODEL"),
     *(_model_option(name) for name in _PARAMETERS if name != "k_chain"),
@@ -128,41 +152,6 @@ seeded = group(
     progress,
 )
 running = group(instances, one_instance, seeded)
-budget = click.option(
-    "--budget",
-    type=float,
-    help="Work for what is left open; a unit is about a nanosecond on one core.  [default: 4e10]",
-)
-chains = click.option("--chains", type=count, help="Runs on each instance.")
-
-starting = group(
-    click.option(
-        "--start",
-        type=click.Choice(["uniform", "planted"], case_sensitive=False),
-        help="Where chains start.  [default: uniform]",
-    ),
-    click.option("--well", type=float, help="Start instead from the Gibbs measure on |overlap| ≤ WELL."),
-    click.option("--start-overlap", type=float, help="Start instead uniformly at this overlap."),
-)
-
-passage = group(
-    click.option("--target", type=float, required=True, help="The overlap to reach."),
-    click.option(
-        "--well", type=float, help="The largest overlap in the well.  [default: the bottom of the annealed dip]"
-    ),
-)
-
-franz_parisi = group(
-    click.option(
-        "--D",
-        "D",
-        type=float,
-        help="The FP bound's D, at least 2. Without --well, the well is δ(D).  [default: the best]",
-    ),
-    click.option("--eps", type=float, help="The FP bound's ε, between 0 and 0.5.  [default: the best]"),
-)
-
-max_steps = click.option("--max-steps", type=count, help="Censor runs at this step.  [default: what the budget allows]")
 
 printing = group(
     click.option("--overwrite", is_flag=True, help="Replace files that exist."),

@@ -7,6 +7,9 @@ import click
 import mcmc_barriers as mb
 from mcmc_barriers.cli import options as shared
 from mcmc_barriers.cli.output import Output
+from mcmc_barriers.studies.declarations import BUDGET, CHAINS, MAX_STEPS, STARTING, TARGET
+
+_BUDGET = BUDGET._replace(meaning="Work for the whole scan, in about nanoseconds.  [default: 1.2e11]")
 
 
 @click.command(epilog=shared.MODEL_HELP)
@@ -16,9 +19,7 @@ from mcmc_barriers.cli.output import Output
 @click.option(
     "--also-n", type=shared.numbers, help="Scan these sizes and --n instead, at one temperature, and fit log τ."
 )
-@click.option("--target", type=float, required=True, help="The overlap to reach.")
-@click.option("--budget", type=float, help="Work for the whole scan, in about nanoseconds.  [default: 1.2e11]")
-@shared.group(shared.max_steps, shared.starting, shared.chains, shared.running, shared.saving)
+@shared.group(shared.declared(TARGET, _BUDGET, MAX_STEPS, *STARTING, CHAINS), shared.running, shared.saving)
 def scan(also_n: list[float] | None, **options: Any) -> None:
     """Measure hitting times over a range of temperatures or sizes.
 

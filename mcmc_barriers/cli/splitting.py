@@ -10,13 +10,7 @@ from mcmc_barriers.cli.output import Output
 
 
 @click.command(epilog=shared.MODEL_HELP)
-@shared.group(shared.problem, shared.annealing)
-@click.option("--target", type=float, required=True, help="The overlap to reach.")
-@click.option("--steps", type=shared.count, required=True, help="The proposals within which to reach it.")
-@click.option(
-    "--accuracy", type=float, help="The standard error wanted in the logarithm.  [default: 0.1, or 0.2 on each of many]"
-)
-@shared.group(shared.starting, shared.budget, shared.running, shared.saving)
+@shared.group(shared.problem, shared.annealing, shared.options_of("hitting_probability"), shared.running, shared.saving)
 def probability(**options: Any) -> None:
     """Estimate a small chance of a hit within a number of steps.
 

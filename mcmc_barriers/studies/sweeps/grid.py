@@ -109,7 +109,7 @@ class Grid:
 
     def _require_keys(self) -> None:
         file, (_, chain, options), measurement = self.study, self._tables, self.measurement
-        if extra := [key for key in options if key not in measurement.needs + measurement.takes]:
+        if extra := [key for key in options if key not in measurement.takes]:
             raise ValueError(f"options: {measurement.name} takes no {extra[0]}")
         if missing := [key for key in measurement.needs if key not in options]:
             raise ValueError(f"options: {measurement.name} needs {missing[0]}")

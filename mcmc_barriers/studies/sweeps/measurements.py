@@ -30,6 +30,7 @@ from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array
 from mcmc_barriers.studies.censored import typical_log_mean
 from mcmc_barriers.studies.comparison import compare
+from mcmc_barriers.studies.declarations import OPTIONS, STARTING
 from mcmc_barriers.studies.verdicts import VIOLATED
 from mcmc_barriers.theory.hardness import criteria
 from mcmc_barriers.theory.potential import dip_depths
@@ -38,7 +39,7 @@ from mcmc_barriers.theory.predictions import bounds
 Figures = dict[str, Any]
 """Estimates, or plain numbers that have no uncertainty. Names that begin with _ are only for pooling."""
 
-STARTS = "start", "well", "start_overlap"
+STARTS = tuple(option.name for option in STARTING)
 _UNKNOWN = Estimate(math.nan, -math.inf, math.inf, "not reliable")
 _NOT_EQUILIBRATED = "_not_equilibrated"
 
@@ -93,12 +94,20 @@ class Measurement(NamedTuple):
     name: str
     run: Callable[..., Any]
     figures: Callable[[Any], Figures]
-    needs: tuple[str, ...]
-    takes: tuple[str, ...]
     subject: str = "instance"
     """A cell runs on one "instance"; on the model with "one" or "all" of its instances; or on the "model" alone."""
     has_chain: bool = True
     pool: Callable[[Model, Sequence[Figures]], dict[str, Estimate]] = _averaged
+    also_needs: tuple[str, ...] = ()
+    """Options that a study must set, though the subcommand need not."""
+
+    @property
+    def takes(self) -> tuple[str, ...]:
+        return tuple(option.name for option in OPTIONS[self.name])
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (*(option.name for option in OPTIONS[self.name] if option.required), *self.also_needs)
 
 
 def _trace(trace: Any) -> Figures:
@@ -218,40 +227,34 @@ def _pooled_errors(model: Model, each: Sequence[Figures]) -> dict[str, Estimate]
     return {"mmse": mmse_estimate(model, np.array([one["_error"] for one in each]))}
 
 
+def _criteria_at(model: Model, D: float) -> Any:
+    return criteria(model, [D])
+
+
+def _criteria_figures(found: Any) -> Figures:
+    return {"log_fp": float(found.log_fp[0]), "log_ld": float(found.log_ld[0])}
+
+
+def _error(found: Any) -> Figures:
+    return {"_error": float(found.errors[0])}
+
+
 MEASUREMENTS = {
     one.name: one
     for one in (
-        Measurement(
-            "hitting_times", hitting_times, _times, ("max_steps",),
-            ("target", "target_energy", "chains", "budget", *STARTS), pool=_pooled_times,
-        ),
-        Measurement(
-            "sample", sample_stage, _trace, ("steps",), ("chains", "draws", "thin", "spacing", "budget", *STARTS)
-        ),
-        Measurement("free_energy", free_energy, _profile, (), ("accuracy", "max_steps", "budget")),
-        Measurement("exact", _solve, _solved, (), ("target", "gap", *STARTS)),
-        Measurement(
-            "rare_hitting_time", rare_hitting_time, lambda rare: {"log_mean": rare.log_interval()}, ("target",),
-            ("accuracy", "budget", *STARTS),
-        ),
-        Measurement(
-            "hitting_probability", hitting_probability, lambda chance: {"log_probability": chance.log_cdf()},
-            ("target", "steps"), ("accuracy", "budget", *STARTS),
-        ),
-        Measurement(
-            "compare", compare, _compared, ("target",), ("D", "eps", "chains", "max_steps", "budget", *STARTS), "all"
-        ),
-        Measurement("search", search, _found, (), ("budget",), has_chain=False),
-        Measurement(
-            "mmse", mmse, lambda one: {"_error": float(one.errors[0])}, (), ("budget",), "one", False, _pooled_errors
-        ),
-        Measurement("bounds", bounds, _predicted, ("target",), ("well", "D", "eps"), "model"),
-        Measurement(
-            "criteria", lambda model, D: criteria(model, [D]),
-            lambda one: {"log_fp": float(one.log_fp[0]), "log_ld": float(one.log_ld[0])}, ("D",), (), "model", False,
-        ),
+        Measurement("hitting_times", hitting_times, _times, pool=_pooled_times, also_needs=("max_steps",)),
+        Measurement("sample", sample_stage, _trace),
+        Measurement("free_energy", free_energy, _profile),
+        Measurement("exact", _solve, _solved),
+        Measurement("rare_hitting_time", rare_hitting_time, lambda rare: {"log_mean": rare.log_interval()}),
+        Measurement("hitting_probability", hitting_probability, lambda chance: {"log_probability": chance.log_cdf()}),
+        Measurement("compare", compare, _compared, subject="all"),
+        Measurement("search", search, _found, has_chain=False),
+        Measurement("mmse", mmse, _error, subject="one", has_chain=False, pool=_pooled_errors),
+        Measurement("bounds", bounds, _predicted, subject="model"),
+        Measurement("criteria", _criteria_at, _criteria_figures, subject="model", has_chain=False, also_needs=("D",)),
     )
-}  # fmt: skip
+}
 ALIASES = {
     "hit": "hitting_times",
     "profile": "free_energy",

@@ -1,6 +1,7 @@
 """What a study file may say."""
 
 import difflib
+import itertools
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -23,10 +24,14 @@ from mcmc_barriers.arguments import MOST_STEPS
 from mcmc_barriers.models.declaration import collect_parameters, declared_models
 from mcmc_barriers.models.readers.source import Source
 from mcmc_barriers.results.records import PathName
+from mcmc_barriers.studies.declarations import OPTIONS, Kind, Option
 
 MOST_VALUES = 10**5
-_LEADING_AXES = "n", "k", "k_chain", "order", "signed", "snr", "samples", "sigma", "p", "q"
-"""Saved sweeps have their axes in this order, so no new model may change it. Other parameters follow."""
+_MODEL_AXES = "n k k_chain order signed snr samples sigma p q"
+_OPTION_AXES = (
+    "start well start_overlap target target_energy steps max_steps chains draws thin spacing accuracy budget gap D eps"
+)
+"""Saved sweeps have their axes in these orders, which nothing new may change. Other keys follow."""
 
 
 def _folded(key: str) -> str:
@@ -120,40 +125,44 @@ class ChainTable(_Table):
     bayes: Reals = None
 
 
-class OptionsTable(_Table):
-    start: Words = None
-    well: Reals = None
-    start_overlap: Reals = None
-    target: Reals = None
-    target_energy: Reals = None
-    steps: Counts = None
-    max_steps: Counts = None
-    chains: Counts = None
-    draws: Counts = None
-    thin: Counts = None
-    spacing: Annotated[list[Literal["even", "log"]], BeforeValidator(lambda given: _values(given))] | None = None
-    accuracy: Positives = None
-    budget: Positives = None
-    gap: Flags = None
-    D: Reals = None
-    eps: Positives = None
+def _in_order(types: Mapping[str, Any], leading: str) -> dict[str, Any]:
+    """Pydantic's fields, none of which is required."""
+    return {name: (types[name], None) for name in [*leading.split(), *sorted(types)]}
+
+
+def _list_type(option: Option) -> Any:
+    if option.kind is Kind.CHOICE:
+        choice: Any = Literal[option.choices]
+        return Annotated[list[choice], BeforeValidator(lambda given: _values(given))] | None
+    lists = {Kind.REAL: Reals, Kind.POSITIVE: Positives, Kind.COUNT: Counts, Kind.FLAG: Flags, Kind.NAME: Words}
+    return lists[option.kind]
+
+
+def _option_fields() -> dict[str, Any]:
+    """A list of values for each option that a measurement declares."""
+    found: dict[str, Option] = {}
+    for option in itertools.chain(*OPTIONS.values()):
+        if found.setdefault(option.name, option).kind is not option.kind:
+            raise TypeError(f"two measurements declare {option.name} with different kinds")
+    return _in_order({name: _list_type(option) for name, option in found.items()}, _OPTION_AXES)
 
 
 def _parameter_fields() -> dict[str, Any]:
     """A list of values for each parameter that a model declares. The model checks their range."""
     parameters = collect_parameters(declared_models())
-    for table in _ModelSource, ChainTable, OptionsTable:
-        if taken := parameters.keys() & table.model_fields.keys():
+    for keys in _ModelSource.model_fields, ChainTable.model_fields, _option_fields():
+        if taken := parameters.keys() & keys:
             raise TypeError(f"a model declares {min(taken)}, which already has another meaning in a study")
     lists = {int: Wholes, float: Reals, bool: Flags, str: Words}
-    in_order = dict.fromkeys([*_LEADING_AXES, *sorted(parameters)])
-    return {name: (lists[parameters[name].kind], None) for name in in_order}
+    return _in_order({name: lists[parameter.kind] for name, parameter in parameters.items()}, _MODEL_AXES)
 
 
 if TYPE_CHECKING:
     ModelTable = _ModelSource
+    OptionsTable = _Table
 else:
     ModelTable = create_model("ModelTable", __base__=_ModelSource, **_parameter_fields())
+    OptionsTable = create_model("OptionsTable", __base__=_Table, **_option_fields())
 
 
 class StudyFile(_Table):
