@@ -5,7 +5,6 @@ of the next run, and they show how much a run can have missed: a path that few w
 far too light, and then it adds nothing to the replicas' variance either.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,8 +35,10 @@ def _with_another_climber(visit: Visit, bins: Bins) -> Array:
     log_flows = np.repeat(visit.log_flows[:, None], len(bins.ends), axis=1)
     if (epoch := visit.pass_index) < len(bins.ends):
         length = bins.ends[epoch] - (bins.ends[epoch - 1] if epoch else 0)
-        log_added = visit.log_weight - math.log(visit.walkers) + np.log(length / bins.ends)
-        log_flows[visit.band + 1] = np.logaddexp(log_flows[visit.band + 1], log_added)
+        added_shares = length / bins.ends / visit.walkers
+        log_flows[visit.band + 1] = np.logaddexp(log_flows[visit.band + 1], visit.log_weight + np.log(added_shares))
+        # The bin's weight stays the same, so one more climber changes nothing where all climb.
+        log_flows -= np.log1p(added_shares)
     return log_flows
 
 

@@ -81,7 +81,7 @@ def _unseen(each: Sequence[WeightedHits], t: int) -> float:
     seen = np.logaddexp.reduce([one.log_seen for one in each], axis=0)
     hoped = np.logaddexp.reduce([one.log_hoped for one in each], axis=0)
     epochs = [epoch] if t == ends[epoch] else [max(epoch - 1, 0), epoch]
-    return max(float(hoped[at] - seen[at]) if seen[at] > -np.inf else math.inf for at in epochs)
+    return max(abs(float(hoped[at] - seen[at])) if seen[at] > -np.inf else math.inf for at in epochs)
 
 
 def _log(value: float) -> float:
@@ -115,7 +115,9 @@ def on_instance(hits: WeightedHits, t: int, most_error: float = MOST_ERROR) -> C
     log_value = min(log_mean, 0)
     log_low = log_value + min(_log(skewed.low), -student * seen)
     if stderr <= most_error:
-        return Chance(log_value, stderr, log_low, min(0, log_mean + max(_log(skewed.high), student * stderr)))
+        # A skewed interval has no upper limit if one replica carries the mean, which here errs on the high side.
+        log_skewed = _log(skewed.high) if math.isfinite(skewed.high) else 0
+        return Chance(log_value, stderr, log_low, min(0, log_mean + max(log_skewed, student * stderr)))
     if sampling > unseen:
         return Chance(log_value, stderr, log_low, 0.0, f"{_carriers(shares)} replicas carry the mean")
     return Chance(log_value, stderr, log_low, 0.0, "paths that too few walkers took could carry the chance")

@@ -23,8 +23,8 @@ from mcmc_barriers.models.seeds import Purpose, derive_seed
 from mcmc_barriers.results.records import PathName
 
 DEFAULT_ACCURACY, DEFAULT_ACCURACY_EACH = 0.1, 0.2
-FEWEST_DEFAULT_INSTANCES, MOST_DEFAULT_INSTANCES = 9, 200
-"""Nine are the fewest whose median has a 95% interval that one outlier cannot spoil."""
+FEWEST_DEFAULT_INSTANCES, MOST_DEFAULT_INSTANCES = 6, 200
+"""Six are the fewest whose median has a 95% interval."""
 
 _PILOT_SHARE, _PILOT_SHARE_OVER_INSTANCES = 0.3, 0.2
 _FIRST_PILOT_SHARE = 0.5
@@ -119,7 +119,7 @@ def hitting_probability(
     budget
         The most work, in units of about a nanosecond on one core; 4e10 by default.
     instances
-        How many to draw: by default as many as the budget pays for, from 9 to 200.
+        How many to draw: by default as many as the budget pays for, from 6 to 200.
     seed, workers, progress
         The seed fixes the result, whatever the number of threads.
     checkpoint

@@ -165,7 +165,7 @@ def test_an_epoch_whose_walkers_died_out_counts_as_missed():
         log_start = np.log([1, 0, 0, 0])
     seen = outlook(visits, bins, log_start)
     assert np.exp(seen.log_totals) == pytest.approx([0.01, 0.01])
-    assert np.exp(outlook(visits, bins, log_start, seen).log_totals) == pytest.approx([0.01, 0.021], rel=0.02)
+    assert np.exp(outlook(visits, bins, log_start, seen).log_totals) == pytest.approx([0.01, 0.02], rel=0.02)
 
 
 @pytest.mark.parametrize("spread", [0.5, 1.5, 3.0])
