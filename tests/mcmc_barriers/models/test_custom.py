@@ -71,8 +71,9 @@ def test_a_broken_rule_does_not(seed, overheated):
     assert not has_the_right_laws(WHOLE.draw(1), mb.Metropolis(15.0), seed)
 
 
-def test_it_gets_profiles_and_instance_bounds_and_is_saved_by_name(seed, tmp_path):
-    instance, chain = INCREMENTAL.draw(1), mb.Metropolis(1.0)
+def test_it_gets_profiles_and_instance_bounds_and_is_saved_by_name(seed, tmp_path, no_enumeration):
+    instance = mb.CustomSupports(7, 3, cubic, cubic_change, simulate, needles=False).draw(1)
+    chain = mb.Metropolis(1.0)
     profile = mb.free_energy(instance, chain, seed=seed)
     assert (np.abs(profile.log_probs - mb.exact(instance, chain).log_probs) < 5.5 * profile.stderr).all()
     report = mb.compare(instance, chain, target=1, well=0.34, chains=2000, seed=seed)
