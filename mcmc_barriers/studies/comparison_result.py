@@ -179,10 +179,11 @@ class Comparison(Result):
         from mcmc_barriers.figures import panels
 
         self.theory.draw_potential(axes, self.from_well)
-        if barriers := self.barriers:
+        if (barriers := self.barriers) and not barriers.rim_only:
             count = len(barriers.indices)
             errors = barriers.log_masses.std(axis=0, ddof=1) / math.sqrt(count) if count > 1 else barriers.stderr[0]
-            name = "profile" + f", mean of {count} instances" * (count > 1)
+            easiest = "the easiest " if barriers.selected else ""
+            name = f"profile, mean of {easiest}{count} instances" if count > 1 else f"{easiest}profile"
             panels.beside_potential(axes, self.theory, barriers.log_masses.mean(axis=0), errors, name)
 
     def plot(self) -> "Figure":
