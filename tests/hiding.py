@@ -20,14 +20,16 @@ def indicator(n, members):
 
 
 def hidden_columns(random, size, n=None, k=None, strength=None):
-    """The first `size` columns share large parts that cancel only in their sum. The reference lacks them."""
+    """Some `size` columns share large parts that cancel only in their sum. The reference lacks them."""
     k = k or max(4, size + int(random.integers(2)))
     n = n or int(random.integers(40, 90 if k == 4 else 50))
     design = random.standard_normal((100, n))
     parts = random.standard_normal((100, size))
     design[:, :size] += (strength or random.uniform(2, 7)) * (parts - parts.mean(axis=1, keepdims=True)) * np.sqrt(2)
     response = design[:, :k].sum(axis=1) + random.standard_normal(100)
-    instance = mb.SparseRegression(n, k, 100, 1.0).observe((design, response), indicator(n, size + np.arange(k)))
+    order = random.permutation(n)
+    reference = indicator(n, size + np.arange(k))[order]
+    instance = mb.SparseRegression(n, k, 100, 1.0).observe((design[:, order], response), reference)
     return instance, float(random.choice([0.05, 0.1, 0.2, 1.0]))
 
 
@@ -38,7 +40,8 @@ def hidden_block(random):
     matrix = random.standard_normal((n, n))
     matrix[:size, :size] += strength * (1 - (size - 1 - 2.5 / strength * k / size) * np.eye(size) - np.eye(size))
     matrix[-k:, -k:] += 0.5
-    return mb.SparsePCA(n, k, 1.0).observe(matrix, indicator(n, np.arange(n - k, n))), random.uniform(2, 6)
+    order = random.permutation(n)
+    return mb.SparsePCA(n, k, 1.0).observe(matrix[np.ix_(order, order)], order >= n - k), random.uniform(2, 6)
 
 
 def spin_clusters(random):

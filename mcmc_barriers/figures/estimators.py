@@ -13,13 +13,23 @@ _MOST_SITES = 60
 
 def descent(axes: Axes, search: Any) -> None:
     if not search.exact:
-        axes.step(search.steps[1:], search.history[1:], where="post", color=BLUE, lw=0.8, alpha=0.7, marker=".")
+        axes.step(
+            search.steps[search.steps > 0],
+            search.history[search.steps > 0],
+            where="post",
+            color=BLUE,
+            lw=0.8,
+            alpha=0.7,
+            marker=".",
+        )
         axes.lines[0].set_label("independent ladders")
     axes.axhline(search.energy, color="black", ls="--", lw=1, label="lowest of all" if search.exact else "lowest found")
     if search.signal_energy is not None:
         axes.axhline(search.signal_energy, color=GREEN, ls=":", label="signal")
     axes.set(xlabel=STEPS, ylabel="lowest energy $H$ so far", xscale="log")
     axes.xaxis.set_visible(not search.exact)
+    # Over less than two decades, the minor ticks' labels would run into each other.
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
 
 
 def means(axes: Axes, posterior: Any) -> None:

@@ -31,6 +31,9 @@ _DRAWS, _NEW_RUNS_SHARE = 8192, 1 / 16
 _MOST_GROUPS = 64
 """Runs are pooled into this many independent groups, which bounds the memory."""
 
+_FORGETTINGS = 16
+"""A run that gives many draws has been shown to forget its state at least this often among them."""
+
 _NEGLIGIBLE = 1e-3
 """The most weight that levels without a sample may have."""
 
@@ -70,11 +73,11 @@ def exact_mean(instance: Instance, beta: float, pool: Pool) -> MeanState:
     return MeanState(np.asarray(sum(pool.map(add, states.blocks))), np.zeros(instance.model.n), ENUMERATION)
 
 
-def _with_unseen(model: Model, mean: Array, errors: Array, samples: float, runs: int) -> Array:
+def _with_unseen(model: Model, mean: Array, errors: Array, samples: float, fewest: int) -> Array:
     """Samples cannot resolve a chance of about one in their effective number, like that of a site they never held."""
     chances = (1 + mean) / 2 if model.spins else np.abs(mean)
     variance = max(float(chances @ (1 - chances)), 0)
-    by_errors = variance / max(float(errors @ errors), np.finfo(float).tiny ** 0.5) + runs
+    by_errors = variance / max(float(errors @ errors), np.finfo(float).tiny ** 0.5) + fewest
     return np.asarray(np.hypot(errors, _UNSEEN / min(samples, by_errors)))
 
 
@@ -113,7 +116,7 @@ def _from_draws(instance: Instance, chain: Chain, budget: float, seed: int, pool
     means = np.array([_site_sums(model, states, (groups == group) / size) for group, size in enumerate(sizes)])
     errors = means.std(axis=0, ddof=1) / math.sqrt(len(means))
     mean = means.mean(axis=0)
-    return MeanState(mean, _with_unseen(model, mean, errors, _DRAWS, runs), outcome.method)
+    return MeanState(mean, _with_unseen(model, mean, errors, _DRAWS, _FORGETTINGS * runs), outcome.method)
 
 
 def sampled_mean(instance: Instance, chain: Chain, budget: float, seed: int, pool: Pool) -> MeanState:

@@ -154,7 +154,7 @@ def posterior_mean(
     may_lack_clique = math.isinf(model.bayes_beta) and not instance.has_signal
     if may_lack_clique and not reason and lowest().energy > -math.comb(model.planted_size, 2):
         mean, stderr = np.full((2, model.n), np.nan)
-        reason = "no clique of k vertices was found, so there is no posterior"
+        reason = "no clique of k vertices was found; if there is one, a larger budget may find it"
     return PosteriorMean(
         subject=Ensemble(instance, None, 0, seed).subject, seed=seed, method=method,
         reason=reason, names=instance.names, mean=mean, stderr=stderr, signal=instance.signal,

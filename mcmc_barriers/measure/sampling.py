@@ -60,7 +60,7 @@ def _draw_steps(steps: int, thin: int | None, draws: int | None, spacing: str, s
     return order * thin if thin else steps - (steps // count) * (count - order)
 
 
-def _first_contradiction(trace: Trace, ensemble: Ensemble, pool: Pool) -> str:
+def _first_contradiction(trace: Trace, ensemble: Ensemble, budget: float, pool: Pool) -> str:
     """For chains that agree with each other: what shows, on some instance, that they have not mixed."""
     late = {str(name): trace.late_draws(str(name)) for name in trace.posterior.data_vars}
     if late["energy"].shape[-1] < FEWEST_DRAWS_TO_JUDGE:
@@ -70,7 +70,7 @@ def _first_contradiction(trace: Trace, ensemble: Ensemble, pool: Pool) -> str:
         own = {name: values[index] for name, values in late.items()}
         final_states = trace.final_compact[index] if trace.subject.averaged else trace.final_compact
         chains = Chains(trace.chain, trace.steps, own, final_states, from_uniform)
-        if found := contradiction(ensemble.instance(index), chains, ensemble.seed(index), pool):
+        if found := contradiction(ensemble.instance(index), chains, budget / len(ensemble), ensemble.seed(index), pool):
             return found
     return ""
 
@@ -108,7 +108,7 @@ def sample(
     start
         "uniform", "planted", a `Well`, a state, or a state for each chain.
     budget
-        Limits the work of equilibrating a `Well`, as in `hitting_times`.
+        Limits the work of equilibrating a `Well`, as in `hitting_times`, and of looking for hidden states.
     seed, workers, progress
         The seed fixes the result, whatever the number of threads. All cores are used by default,
         and progress shows in terminals and notebooks.
@@ -199,4 +199,4 @@ def sample_stage(
     if subject.planned:
         return replace(trace, contradiction="The run was interrupted before its averages could be checked.")
     with working("checking", workers, False, lambda pool: 0) as pool:
-        return replace(trace, contradiction=_first_contradiction(trace, ensemble, pool))
+        return replace(trace, contradiction=_first_contradiction(trace, ensemble, budget, pool))

@@ -15,8 +15,9 @@ from chains.pool import Pool
 from chains.randomness import Key, derive_key
 from chains.runs import Log, Runs
 from chains.space import Space
+from mcmc_barriers.measure.budget import SURVEY_SHARE
 from mcmc_barriers.measure.engines import engine_for, sweep_length
-from mcmc_barriers.measure.equilibrium.landmarks import find_landmarks
+from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, find_landmarks
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.models.dynamics import Sampler
 from mcmc_barriers.models.instances import Instance
@@ -27,9 +28,6 @@ from mcmc_barriers.results.records import Array
 
 _RUN_SHARE, _LEAST_SWEEPS = 1 / 16, 256
 """Chains that count as mixed forget their state a dozen times in this share of their run. A short run gives more."""
-
-_SURVEY_SHARE, _LEAST_SURVEY = 1 / 16, 1e8
-"""Of the work of the chains, and at least a tenth of a second."""
 
 _DEEP_STATES = 12
 """Those that extreme couplings hold together come first, and then the lowest."""
@@ -45,7 +43,7 @@ _NEGLIGIBLE_NATS = 7.0
 
 
 def _starts(
-    instance: Instance, beta: float, typical_energy: float, work: float, from_uniform: bool, seed: int, pool: Pool
+    instance: Instance, known: Landmarks, typical_energy: float, from_uniform: bool, seed: int
 ) -> list[tuple[str, Array]]:
     """Each witness's name and its state."""
     space, levels = instance.landscape.space, instance.model.levels
@@ -53,7 +51,6 @@ def _starts(
     if instance.has_signal:
         top = np.where(levels.of_matches == len(levels) - 1, levels.log_by_matches, -np.inf)
         starts.append(("the planted or reference state", uniform_states(space, top, 1, seed)[0]))
-    known = find_landmarks(instance, beta, max(_SURVEY_SHARE * work, _LEAST_SURVEY), pool, blind=True)
     # A state that is no deeper than the chains' own cannot hold more than they do.
     starts += [("a deep state", state) for state in known.states[known.energies < typical_energy][:_DEEP_STATES]]
     if not from_uniform:
@@ -128,14 +125,14 @@ def _apart(instance: Instance, chains: Chains, engine: Engine, start: Array, hor
     return f"{overlap}energy {energies.mean():.4g}"
 
 
-def contradiction(instance: Instance, chains: Chains, seed: int, pool: Pool) -> str:
-    """What shows that these chains have not mixed; empty if nothing does."""
+def contradiction(instance: Instance, chains: Chains, budget: float, seed: int, pool: Pool) -> str:
+    """What shows that these chains have not mixed, or leaves that open; empty if nothing does."""
     sampler, steps = chains.sampler, chains.steps
     engine = engine_for(instance, sampler.local if isinstance(sampler, Annealing) else sampler)
-    work = len(chains.final_states) * engine.work(steps, steps / 2)
+    known = find_landmarks(instance, sampler.local.beta, SURVEY_SHARE * budget, pool, blind=True)
     horizon = int(max(_RUN_SHARE * steps, min(steps / 2, _LEAST_SWEEPS * sweep_length(instance))))
     typical_energy = float(np.median(chains.late["energy"]))
-    starts = _starts(instance, sampler.local.beta, typical_energy, work, chains.from_uniform, seed, pool)
+    starts = _starts(instance, known, typical_energy, chains.from_uniform, seed)
     for index, (name, start) in enumerate(starts):
         key = derive_key(seed, Purpose.WITNESS, index)
         if place := _apart(instance, chains, engine, start, max(horizon // engine.replicas, 1), key, pool):
@@ -143,4 +140,4 @@ def contradiction(instance: Instance, chains: Chains, seed: int, pool: Pool) -> 
                 f"The chains are metastable: one from {name} stayed at {place} for {horizon:,} steps "
                 "without joining them, so these may not be Gibbs averages."
             )
-    return ""
+    return f"The chains agree, but these may not be Gibbs averages: {known.doubt}." if known.doubt else ""

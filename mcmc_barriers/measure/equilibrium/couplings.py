@@ -4,6 +4,7 @@ Both are read from the data where those are a tensor, a design or a graph. A cus
 data, so it is asked for its value with every pair of sites.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from mcmc_barriers.results.records import Array
 _ENTRY_WORK = 30.0
 """NumPy's work on one entry of a table, over all the passes that are made."""
 
-_ENTRIES_AT_ONCE = 2**21
+_ENTRIES_AT_ONCE, _KEPT_ROWS = 2**21, 256
 
 _DIRECTIONS, _SPARE_DIRECTIONS, _POWER_STEPS = 3, 5, 12
 """With these spare vectors and steps, subspace iteration separates an eigenvalue that stands a fifth above the rest."""
@@ -137,6 +138,32 @@ def strongest_couplings(instance: Instance, table: Table) -> list[Coupling]:
             found[members] = Coupling(table.scale * abs(float(row[best])), members)
     possible = [coupling for coupling in found.values() if 1 < len(coupling.sites) <= instance.model.squared_norm]
     return sorted(possible, reverse=True)
+
+
+def grown_groups(instance: Instance, table: Table, pairs: list[Coupling], least: float) -> list[Coupling]:
+    """Larger groups, from adding to each pair the site that it attracts most, while that is by more than `least`.
+
+    What a site costs by itself is ignored: a group can be uphill all the way until its last member comes.
+    """
+    if table.order != 2 or instance.model.signed:
+        return []
+
+    @functools.lru_cache(maxsize=_KEPT_ROWS)
+    def attraction(site: int) -> Array:
+        row = _without_fields(table, slice(site, site + 1))[0]
+        return np.asarray(table.scale * (row - np.median(row)))
+
+    groups: dict[tuple[int, ...], Coupling] = {}
+    for pair in pairs:
+        sites = pair.sites
+        while len(sites) < instance.model.squared_norm:
+            pull = np.sum([attraction(site) for site in sites], axis=0)
+            pull[list(sites)] = -np.inf
+            sites = tuple(sorted((*sites, int(pull.argmax()))))
+            if pull.max() <= least or sites in groups:
+                break
+            groups[sites] = Coupling(float(pull.max()), sites)
+    return list(groups.values())
 
 
 def leading_directions(instance: Instance, table: Table) -> Array:

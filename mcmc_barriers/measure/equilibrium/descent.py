@@ -20,10 +20,15 @@ def _choices(space: Space) -> int:
     return 2 if space.spins else space.n
 
 
+def _batches(space: Space, count: int) -> list[slice]:
+    step = max(1, _SLOTS_AT_ONCE // (space.slots * _choices(space)))
+    return [slice(first, first + step) for first in range(0, count, step)]
+
+
 def descent_work(landscape: Landscape) -> float:
-    """The work of one state's descent."""
+    """The work of one state's descent, and of its `leaving_costs`."""
     space = landscape.space
-    trials = (_PINNED_PASSES + _FREE_PASSES) * space.slots * _choices(space)
+    trials = (_PINNED_PASSES + _FREE_PASSES + 1) * space.slots * _choices(space)
     return trials * (landscape.reading_work + _SLOT_WORK * space.slots)
 
 
@@ -56,12 +61,21 @@ def _make_pass(landscape: Landscape, states: Array, pinned: Array, pool: Pool) -
 
 def descend(landscape: Landscape, states: Array, pinned: Array, pool: Pool) -> Array:
     """Where these states come to rest, if the first `pinned` slots of each are held until the others have settled."""
-    space, states = landscape.space, states.copy()
-    step = max(1, _SLOTS_AT_ONCE // (space.slots * _choices(space)))
-    for first in range(0, len(states), step):
-        some = slice(first, first + step)
+    states = states.copy()
+    for some in _batches(landscape.space, len(states)):
         for _ in range(_PINNED_PASSES):
             _make_pass(landscape, states[some], pinned[some], pool)
         for _ in range(_FREE_PASSES):
             _make_pass(landscape, states[some], np.zeros_like(pinned[some]), pool)
     return states
+
+
+def leaving_costs(landscape: Landscape, states: Array) -> Array:
+    """By (state, slot): the typical rise in energy when that slot changes."""
+    space = landscape.space
+    typical = np.empty(states.shape)
+    for some in _batches(space, len(states)):
+        for slot in range(space.slots):
+            changed = slot_energies(landscape, states[some], slot)[1]
+            typical[some, slot] = changed[:, -1] if space.spins else np.median(changed, axis=1)
+    return np.asarray(typical - landscape.energies(states)[:, None])

@@ -20,10 +20,11 @@ from mcmc_barriers.measure.equilibrium.compound import CompoundMove, FlipCluster
 from mcmc_barriers.measure.equilibrium.couplings import (
     Coupling,
     coupling_table,
+    grown_groups,
     leading_directions,
     strongest_couplings,
 )
-from mcmc_barriers.measure.equilibrium.descent import descend, descent_work, slot_energies
+from mcmc_barriers.measure.equilibrium.descent import descend, descent_work, leaving_costs, slot_energies
 from mcmc_barriers.measure.equilibrium.hunt import Hunt, hunt
 from mcmc_barriers.measure.equilibrium.temperatures import robust_spread
 from mcmc_barriers.measure.scatter import uniform_states
@@ -39,6 +40,9 @@ _EXTREME = 4.0
 
 _EXTREME_NATS = 2.0
 """It must also be worth this much at the temperature in hand, which matters where the data have no noise."""
+
+_GRIP = 2.0
+"""A member is held by something extreme if leaving costs this many times that. Local minima of noise stay under it."""
 
 _ORDINARY_WORK, _ORDINARY_DESCENTS = 3e8, 256
 """The most that is spent on descents where no coupling is extreme."""
@@ -128,20 +132,11 @@ def _around(instance: Instance, couplings: list[Coupling]) -> Array:
     return states
 
 
-def _leaving_costs(instance: Instance, state: Array, energy: float) -> Array:
-    """For each slot, the typical rise in energy when it changes."""
-    landscape = instance.landscape
-    by_slot = [slot_energies(landscape, state[None], slot)[1][0] for slot in range(len(state))]
-    typical = [changed[-1] if landscape.space.spins else np.median(changed) for changed in by_slot]
-    return np.subtract(typical, energy)
-
-
-def _toggles(state: Array, costs: Array) -> list[CompoundMove]:
-    """Moves of a whole support, and of the members that hold each other in it much more tightly than the rest."""
+def _tightly_held(state: Array, costs: Array) -> tuple[int, ...]:
+    """The members that hold each other in a support much more tightly than the rest."""
     order = np.argsort(-costs, kind="stable")
-    tight = 1 + int(np.diff(costs[order]).argmin()) if len(state) > 1 else 1
-    groups = [state[order[:tight]], state]
-    return [ToggleGroup(tuple(sorted(group.tolist()))) for group in groups if len(group) > 1]
+    count = 1 + int(np.diff(costs[order]).argmin()) if len(state) > 1 else 1
+    return tuple(sorted(state[order[:count]].tolist()))
 
 
 def _between(space: Space, first: Array, second: Array) -> CompoundMove:
@@ -151,23 +146,27 @@ def _between(space: Space, first: Array, second: Array) -> CompoundMove:
     return TradeGroups(tuple(np.setdiff1d(first, second).tolist()), tuple(np.setdiff1d(second, first).tolist()))
 
 
-def _with_moves(instance: Instance, states: Array, extreme: list[Coupling]) -> Landmarks:
-    """From distinct states, lowest first, and the extreme couplings that may hold them together."""
+def _with_moves(instance: Instance, states: Array, extreme: list[Coupling], threshold: float) -> Landmarks:
+    """From distinct states, lowest first, and the couplings above `threshold` that may hold them together."""
     space = instance.landscape.space
     reference = set(_planted(instance).ravel().tolist())
+    costs = leaving_costs(instance.landscape, states)
     guards: dict[tuple[int, ...], int] = {}
-    for index, members in enumerate(map(set, states.tolist())):
-        strongest = next((one.sites for one in extreme if members.issuperset(one.sites)), None)
-        if strongest:
-            guards.setdefault(strongest, index)
+    for index, state in enumerate([] if space.spins else states):
+        members = set(state.tolist())
+        # An extreme coupling can be masked by a larger one, but the cost of breaking it cannot.
+        gripped = tuple(state[costs[index] > _GRIP * threshold].tolist())
+        guard = gripped or next((one.sites for one in extreme if members.issuperset(one.sites)), ())
+        if len(guard) > 1:
+            guards.setdefault(guard, index)
     rivals = range(min(_RIVALS, len(states)))
     aimed_at = list(dict.fromkeys([*list(guards.values())[:_MOST_GUARDED], *rivals]))
     energies = instance.landscape.energies(states)
-    costs = [_leaving_costs(instance, states[index], energies[index]) for index in aimed_at]
 
     moves = [_between(space, states[first], states[second]) for first, second in itertools.combinations(rivals, 2)]
-    for index, cost in zip([] if space.spins else aimed_at, costs, strict=False):
-        moves += _toggles(states[index], cost)
+    for index in [] if space.spins else aimed_at:
+        groups = _tightly_held(states[index], costs[index]), tuple(states[index].tolist())
+        moves += [ToggleGroup(group) for group in groups if len(group) > 1]
     order = list(dict.fromkeys([*aimed_at, *range(len(states))]))
     crowded = f"extreme couplings hold {len(guards)} deep states together, and at most {_MOST_GUARDED} can be followed"
     return Landmarks(
@@ -175,7 +174,7 @@ def _with_moves(instance: Instance, states: Array, extreme: list[Coupling]) -> L
         energies=energies[order],
         moves=tuple(dict.fromkeys(moves)),
         guarded=any(not reference.issuperset(sites) for sites in guards),
-        tallest_barrier=max(float(np.max(costs, initial=0)), 0),
+        tallest_barrier=float(costs[aimed_at].max(initial=0)),
         doubt=crowded if len(guards) > _MOST_GUARDED else "",
     )
 
@@ -218,8 +217,8 @@ def _survey(instance: Instance, beta: float, allowance: float, pool: Pool, plant
         doubt = f"the budget is too small to look for hidden states, which takes {table.work:.0e} units of work here"
         return replace(_alone(instance, planted), doubt=doubt)
     couplings = [] if space.spins or space.slots == 1 else strongest_couplings(instance, table)
-    threshold = _EXTREME * _move_spread(instance) if couplings else 0.0
-    extreme = [one for one in couplings if one.strength > threshold and beta * one.strength > _EXTREME_NATS]
+    threshold = max(_EXTREME * _move_spread(instance), _EXTREME_NATS / beta) if couplings and beta else math.inf
+    extreme = [one for one in couplings if one.strength > threshold]
     hunted = _hunt(instance, beta, couplings, allowance, pool)
 
     work_each = descent_work(landscape)
@@ -228,15 +227,18 @@ def _survey(instance: Instance, beta: float, allowance: float, pool: Pool, plant
     unpinned = np.vstack([guesses, _random_states(instance, _RANDOM_DESCENTS)])[: ordinary // 2]
     found = [descend(landscape, unpinned, np.zeros(len(unpinned), int), pool), guesses[len(unpinned) :]]
 
-    # Couplings come in descending order, so the extreme ones are the first.
-    seeds, extreme_seeds = _unexplored(couplings, planted), len(_unexplored(extreme, planted))
-    count = max(ordinary - len(unpinned), min(extreme_seeds, int(allowance / work_each)))
+    pairs = _unexplored(extreme, planted)
+    # A site's strongest partner may be a decoy, so each is also held by itself.
+    alone = {site: Coupling(one.strength, (site,)) for one in pairs for site in one.sites}
+    urgent = [*pairs, *alone.values(), *grown_groups(instance, table, pairs[: int(allowance / work_each)], threshold)]
+    seeds = urgent + _unexplored(couplings[len(extreme) :], planted)
+    count = max(ordinary - len(unpinned), min(len(urgent), int(allowance / work_each)))
     pinned = np.array([len(one.sites) for one in seeds[:count]], int)
     found.append(descend(landscape, _around(instance, seeds[:count]), pinned, pool))
 
     states = _canonical(instance, np.vstack([*found, planted, hunted.states]))
-    landmarks = _with_moves(instance, states, extreme) if len(states) else _alone(instance, planted)
-    left = len(_unexplored(seeds[count:extreme_seeds], states))
+    landmarks = _with_moves(instance, states, extreme, threshold) if len(states) else _alone(instance, planted)
+    left = len(_unexplored(urgent[count:], states))
     doubt = f"the budget is too small to follow up {left} extreme couplings, which could hide states" if left else ""
     work = table.work + hunted.work + work_each * (len(unpinned) + len(pinned) + _RIVALS)
     return replace(landmarks, doubt=landmarks.doubt or doubt or hunted.doubt, work=work)
