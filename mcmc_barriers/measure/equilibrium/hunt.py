@@ -13,11 +13,14 @@ import numpy as np
 from chains.pool import Pool
 from chains.randomness import derive_key
 from chains.runs import Runs
+from mcmc_barriers.measure.budget import SURVEY_SHARE
 from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.equilibrium.temperatures import freezing_beta, robust_spread
 from mcmc_barriers.measure.scatter import uniform_states
 from mcmc_barriers.models.dynamics import Metropolis
 from mcmc_barriers.models.instances import Instance
+from mcmc_barriers.models.subgraph import PlantedSubgraph
+from mcmc_barriers.results import text
 from mcmc_barriers.results.records import Array
 
 _SPREAD_STATES = 128
@@ -26,8 +29,13 @@ _CHAINS = 8
 _HUNTING_SHARE = 0.6
 """Of the freezing beta. Chains find a planted state soonest just before the noise slows them."""
 
-_SAFETY = 30
-"""The annealed time ignores the noise's traps, and a chain must not miss by bad luck either."""
+_SAFETY, _FEWEST_NEIGHBOURS = 200, 2000
+"""The annealed time ignores the noise's traps. Measured times on supports reach 80 times it, and on spins,
+which have far fewer neighbours, 600 times."""
+
+_LOST_NOISE = 1 / 4
+"""In a graph the planted edges replace the noise, where a spike adds to it. Measured times fit a planted
+state that is lighter by this share of (beta · spread)²."""
 
 _ACCEPTANCE = 0.1
 """About that of a chain at the hunting temperature, for its price."""
@@ -67,14 +75,18 @@ def hunt(instance: Instance, beta: float, deepest: float, allowance: float, pool
         return nothing
 
     hunting = _HUNTING_SHARE * freezing
-    log_steps = math.log(_SAFETY * landscape.space.neighbours) + _annealed_barrier(instance, hunting * depth)
+    log_weight = hunting * depth
+    if isinstance(model, PlantedSubgraph):
+        log_weight -= _LOST_NOISE * (hunting * spread) ** 2
+    neighbours = max(landscape.space.neighbours, _FEWEST_NEIGHBOURS)
+    log_steps = math.log(_SAFETY * neighbours) + _annealed_barrier(instance, log_weight)
     engine = engine_for(instance, Metropolis(hunting))
     log_work = log_steps + math.log(engine.work(1, _ACCEPTANCE))
     if log_work > math.log(allowance):
-        needed = f"10^{log_work / math.log(10):.0f}"
+        needed = text.from_log(log_work - math.log(SURVEY_SHARE))
         return Hunt(
             states[:0],
-            f"data of this size could hide a planted state; ruling it out takes about {needed} units of work",
+            f"data of this size could hide a planted state; ruling it out takes a budget of about {needed}",
         )
     runs = Runs.start(derive_key(0), states[:_CHAINS].copy(), keep_best=True)
     engine.advance(runs, math.ceil(math.exp(log_steps) / _CHAINS), pool)

@@ -73,7 +73,7 @@ class Landmarks:
     off_the_levels: bool = False
     """Whether the planted state is not the one that levels are counted from, so that only compound moves lead to it."""
     tallest_barrier: float = 0.0
-    """The largest typical cost of a single move out of a state that has a compound move."""
+    """The largest typical cost of a single move out of a guarded support, or out of one of the lowest spin states."""
     doubt: str = ""
     """What could still be hidden; empty if nothing points to anything."""
     work: float = 0.0
@@ -174,7 +174,7 @@ def _with_moves(instance: Instance, states: Array, extreme: list[Coupling], thre
         energies=energies[order],
         moves=tuple(dict.fromkeys(moves)),
         guarded=any(not reference.issuperset(sites) for sites in guards),
-        tallest_barrier=float(costs[aimed_at].max(initial=0)),
+        tallest_barrier=float(costs[aimed_at if space.spins else list(guards.values())].max(initial=0)),
         doubt=crowded if len(guards) > _MOST_GUARDED else "",
     )
 

@@ -13,6 +13,8 @@ from mcmc_barriers.results.records import Array
 
 LEAST_LADDERS = 0.7
 """The effective share of the ladders that must contribute to every level of a reliable profile."""
+LEAST_LADDERS_BESIDE_HIDDEN = 0.8
+"""Runs enter and leave a hidden state slowly, and all lag alike behind new weights. So each needs more visits."""
 LEAST_SAMPLES = 100
 MOST_DRIFT = 5.0
 _KNOWN_LEVEL, _KNOWN_FLOW = 0.125, 0.5
@@ -39,10 +41,10 @@ def _flows(model: Model, chain: Chain, draws: Draws, reweighter: Reweighter, mas
     return both[0], both[1:]
 
 
-def _objection(levels: Levels, totals: Totals, converged: bool) -> str:
+def _objection(levels: Levels, totals: Totals, converged: bool, least_ladders: float) -> str:
     if len(unseen := np.flatnonzero(totals.samples == 0)):
         return f"no sample reached {len(unseen)} of the levels, among them {levels.describe(unseen[0])}"
-    if totals.ladders.min() < LEAST_LADDERS:
+    if totals.ladders.min() < least_ladders:
         return f"independent runs disagree at {levels.describe(int(totals.ladders.argmin()))}"
     if totals.samples.min() < LEAST_SAMPLES:
         return f"a few samples carry all the weight at {levels.describe(int(totals.samples.argmin()))}"
@@ -53,7 +55,14 @@ def _objection(levels: Levels, totals: Totals, converged: bool) -> str:
     return "" if converged else "the temperatures overlap too little to be joined"
 
 
-def estimate(model: Model, levels: Levels, chain: Chain, draws: Draws, reweighter: Reweighter) -> dict[str, Any]:
+def estimate(
+    model: Model,
+    levels: Levels,
+    chain: Chain,
+    draws: Draws,
+    reweighter: Reweighter,
+    least_ladders: float = LEAST_LADDERS,
+) -> dict[str, Any]:
     """The fields of a `FreeEnergy` that the samples decide."""
     totals = reweighter.totals(chain.beta)
     flows, flow_replicates = _flows(model, chain, draws, reweighter, totals.logs)
@@ -67,5 +76,5 @@ def estimate(model: Model, levels: Levels, chain: Chain, draws: Draws, reweighte
         "replicates": np.where(known, totals.replicates - replicate_totals, np.nan),
         "log_flows": flows - total,
         "flow_replicates": flow_replicates - replicate_totals,
-        "reason": _objection(levels, totals, reweighter.converged),
+        "reason": _objection(levels, totals, reweighter.converged, least_ladders),
     }

@@ -18,7 +18,7 @@ from mcmc_barriers.measure.equilibrium.ladders import Ladders, Samples
 from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, can_hide_states, find_landmarks
 from mcmc_barriers.measure.equilibrium.temperatures import COLD_SHARE, is_frozen
 from mcmc_barriers.measure.equilibrium.weights import NOTHING_JOINED, SURVEY_STATES, FlatWeights, sample_work
-from mcmc_barriers.measure.profiles.estimates import estimate
+from mcmc_barriers.measure.profiles.estimates import LEAST_LADDERS, LEAST_LADDERS_BESIDE_HIDDEN, estimate
 from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
 from mcmc_barriers.measure.streaming import enumeration_work, exact_draws
 from mcmc_barriers.models.dynamics import Chain, Glauber
@@ -198,9 +198,12 @@ class SampledProfiler:
     def measure(self) -> dict[str, Any]:
         """The fields of a `FreeEnergy` that the measurement decides."""
         runs, weights, expected_error = self._sampler, self._weights, math.inf
+        least = LEAST_LADDERS_BESIDE_HIDDEN if runs.landmarks.guarded else LEAST_LADDERS
         while True:
             found = runs.run(self._samples_for(expected_error), self._probes)
-            fields = estimate(self._instance.model, weights.levels, self._chain, weights.draws, weights.reweighter)
+            fields = estimate(
+                self._instance.model, weights.levels, self._chain, weights.draws, weights.reweighter, least
+            )
             objection = runs.objection(found)
             reason = fields["reason"] or objection or self._refutation(fields)
             worst = float(np.nan_to_num(jackknife_error(fields["replicates"]), nan=np.inf).max())

@@ -192,3 +192,36 @@ def test_data_that_could_hide_a_planted_state_are_not_trusted(seed):
     _, observed = without_its_signal(mb.SparsePCA(200, 10, 9.0, 3))
     trace = mb.sample(observed, mb.Metropolis(6.0), steps=1, start=mb.Well(0.1), budget=1e8, seed=seed)
     assert "could hide a planted state" in trace.start.reason
+
+
+def masked_pair(random):
+    design, shared = random.standard_normal((100, 150)), random.standard_normal(100)
+    response = design[:, -4:].sum(axis=1) + random.standard_normal(100)
+    design[:, [-1, -2, 0, 1]] += np.outer(shared, [5, -5, 15, -15])
+    return design, response, 4
+
+
+def pair_beside_other_units(random):
+    design, response, size = masked_pair(random)
+    design[:, 2:6] *= 1000
+    return design, response, size
+
+
+def uphill_group(random):
+    design, parts = random.standard_normal((100, 150)), random.standard_normal((100, 7))
+    design[:, -7:] += 4 * (parts - parts.mean(axis=1, keepdims=True))
+    return design, design[:, -7:].sum(axis=1) + random.standard_normal(100), 7
+
+
+@pytest.mark.parametrize("build", [masked_pair, pair_beside_other_units, uphill_group])
+def test_the_survey_finds_a_group_that_its_strongest_pairs_do_not_lead_to(build, seed):
+    design, response, size = build(np.random.default_rng(seed))
+    instance = mb.SparseRegression(150, size, 100, 1.0).observe((design, response))
+    known = landmarks.find_landmarks(instance, 0.2, 5e9, Pool())
+    assert known.guarded
+    assert known.energies.min() == pytest.approx(instance.energy(np.arange(150) >= 150 - size))
+
+
+def test_a_trace_is_not_mixed_while_the_survey_leaves_something_open(seed):
+    instance = mb.CustomSupports(600, 4, needle).observe(np.random.default_rng(0).standard_normal(600) / 4)
+    assert "needles=False" in mb.sample(instance, mb.Metropolis(1.0), steps=10**5, seed=seed).contradiction
