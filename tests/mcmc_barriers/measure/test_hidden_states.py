@@ -110,7 +110,7 @@ def test_nothing_is_sure_and_wrong_about_an_instance_that_hides_a_state(kind, se
 
 def needle(members, weights):
     """Three sites are deep together, and nothing else shows it."""
-    return weights[members].sum() - 30.0 * ((members < 3).sum() == 3)
+    return weights[members].sum() - 30.0 * ((members // 3 == 7).sum() == 3)
 
 
 def test_a_custom_energy_is_trusted_only_if_listed_or_vouched_for(seed):

@@ -279,6 +279,6 @@ def test_the_sampled_flux_bound_is_the_exact_one_for_any_move(model, chain, list
     exact = summarise(theory, {0: Profile(solved.log_probs[None], solved.log_pair_flows[None], 0.0)}).flux
     monkeypatch.setattr(profiling, "solving_work", lambda *_: math.inf)
     monkeypatch.setattr(listing, "DRAWING_PASSES", listing.DRAWING_PASSES if listed else math.inf)
-    flux = profiling.measure_barriers(Ensemble(instance, None, 0, seed), theory, 4e9, Pool()).flux
+    flux = profiling.measure_barriers(Ensemble(instance, None, 0, seed), theory, None, 4e9, Pool())[0].flux
     assert flux.stderr[0] < 0.1
     assert flux.log_rates[0] == pytest.approx(exact.log_rates[0], abs=5 * flux.stderr[0])
