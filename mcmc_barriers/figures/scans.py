@@ -85,10 +85,16 @@ def overlaps(axes: Axes, scan: Any) -> None:
     axes.set(xlabel=_BETA, ylabel=f"late overlap in {scan.trace_steps:,} steps")
 
 
-def sizes(axes: Axes, scan: Any) -> None:
+def sizes(axes: Axes, scan: Any, rare_means: Array) -> None:
+    """`rare_means` has rows for the log of each model's rare-event mean and for its limits, with NaN for none."""
     _estimates(axes, scan.barriers, [one.median() for one in scan.measured], "o", BLUE, "measured median, 95% interval")
-    ends = np.array([scan.barriers.min(), scan.barriers.max()])
+    if (known := np.isfinite(rare_means[0])).any():
+        ends = np.where(np.isfinite(rare_means), rare_means, rare_means[0])
+        value, low, high = np.exp(np.minimum(ends[:, known], 600))
+        axes.plot(scan.barriers[known], value, "D", color=SKY, markersize=4.5, zorder=3)
+        axes.vlines(scan.barriers[known], low, high, color=SKY, lw=1.2)
     if not math.isnan(scan.slope.value):
+        ends = np.array(scan.fitted_range)
         axes.plot(
             ends,
             np.exp(np.minimum(scan.intercept.value + scan.slope.value * ends, 600)),

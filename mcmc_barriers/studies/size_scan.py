@@ -53,6 +53,10 @@ def _censor_more(y: Array, censored: Array, horizons: Array) -> tuple[Array, Arr
     return np.minimum(y, earlier), censored | (y > earlier)
 
 
+def _rows(estimates: list[Estimate]) -> Array:
+    return np.array([[one.value, one.low, one.high] for one in estimates]).T
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SizeScan(Result):
     """E log τ ≈ intercept + slope · barrier. The intervals assume that a line fits; see the figure.
@@ -66,18 +70,24 @@ class SizeScan(Result):
     bounds: tuple[tuple[Bound, ...], ...] = ()
     rare: tuple[RareHittingTime | None, ...] = ()
 
+    @property
+    def _timed(self) -> Array:
+        """The barriers at which enough runs hit to fix a time. The others only limit it from below."""
+        return np.asarray(self.barriers[[(~one.censored).mean() >= _LEAST_HITS for one in self.measured]])
+
+    @property
+    def fitted_range(self) -> tuple[float, float]:
+        """The least and the greatest barrier at which a quarter of the runs hit. The line is not known beyond."""
+        timed = self._timed
+        return (float(timed.min()), float(timed.max())) if len(timed) else (math.nan, math.nan)
+
     def _obstacle(self) -> str:
         if not all(one.start.equilibrated for one in self.measured):
             return "a start was not equilibrated"
         if min(len(one.steps) for one in self.measured) < _FEWEST_INSTANCES:
             return "too few instances"
-        seen = [
-            barrier
-            for barrier, one in zip(self.barriers, self.measured, strict=True)
-            if (~one.censored).mean() >= _LEAST_HITS
-        ]
         censored = np.mean([one.censored.mean() for one in self.measured])
-        return "too many runs were censored" * bool(len(set(seen)) < 2 or censored > _MOST_CENSORED)
+        return "too many runs were censored" * bool(len(set(self._timed)) < 2 or censored > _MOST_CENSORED)
 
     @cached_property
     def _line(self) -> list[Estimate]:
@@ -124,6 +134,12 @@ class SizeScan(Result):
         heading = "where runs were censored", "rare-event mean steps, as a geometric mean over instances"
         return text.table([heading, *rows]) if rows else ""
 
+    def _range_note(self) -> str:
+        least, most = self.fitted_range
+        if math.isnan(self.slope.value) or (least, most) == (self.barriers.min(), self.barriers.max()):
+            return ""
+        return f"It is known only for barriers from {least:.3g} to {most:.3g}: at the others, too few runs hit."
+
     def __str__(self) -> str:
         rows = [
             (
@@ -142,7 +158,8 @@ class SizeScan(Result):
             text.table([("slope", str(self.slope)), ("intercept", str(self.intercept))]),
             text.notes([
                 "The line is E log τ against the annealed barrier, with log τ taken as normal where runs are censored. "
-                "Its 95% intervals are over instances, and assume that a line fits."
+                "Its 95% intervals are over instances, and assume that a line fits.",
+                self._range_note(),
             ]),
         )  # fmt: skip
 
@@ -155,22 +172,22 @@ class SizeScan(Result):
                 return field.name, np.array(values)
         return "model", np.arange(1, len(models) + 1)
 
+    @property
+    def _log_rare_means(self) -> Array:
+        return _rows([typical_log_mean(rare) for rare in self.rare or [None] * len(self.measured)])
+
     def _draw_growth(self, axes: "Axes") -> None:
         from mcmc_barriers.figures import growth
-
-        def rows(estimates: list[Estimate]) -> Array:
-            return np.array([[one.value, one.low, one.high] for one in estimates]).T
 
         least_medians: dict[str, Array] = {}
         for index, covering in enumerate(self.bounds):
             for bound in covering:
                 if bound.applies:
                     least_medians.setdefault(bound.name, np.full(len(self.bounds), np.nan))[index] = bound.log_median
-        medians = rows([one.median() for one in self.measured])
+        medians = _rows([one.median() for one in self.measured])
         medians[:, [not one.start.equilibrated for one in self.measured]] = np.nan
-        rare_means = rows([typical_log_mean(rare) for rare in self.rare or [None] * len(self.measured)])
         name, sizes = self._sizes()
-        growth.draw(axes, growth.Growth(sizes, growth.log_steps(medians), rare_means, least_medians), name)
+        growth.draw(axes, growth.Growth(sizes, growth.log_steps(medians), self._log_rare_means, least_medians), name)
         if not all(one.start.equilibrated for one in self.measured):
             axes.set_title("a start that was not equilibrated is left out", loc="right", fontsize=8)
 
@@ -180,4 +197,4 @@ class SizeScan(Result):
         first, last = self.measured[0], self.measured[-1]
         start = "the well" if first.start.well else first.start.description
         title = f"From {first.subject.model}\nto {last.subject.model}; start: {start}"
-        return layouts.grid(title, self._draw_growth, lambda axes: scans.sizes(axes, self))
+        return layouts.grid(title, self._draw_growth, lambda axes: scans.sizes(axes, self, self._log_rare_means))

@@ -144,3 +144,15 @@ def test_a_censored_point_is_never_drawn_as_a_fast_one():
     (arrow,) = sweeps.draw(dataset, "median", "steps", "", True).axes[0].texts
     assert (arrow.xyann, arrow.xy) == ((2, hits.low), (2, 1))
     plt.close("all")
+
+
+def test_the_line_stops_where_the_runs_no_longer_hit(seed):
+    models = [mb.SparsePCA(n, k, k) for n, k in ((16, 4), (32, 6), (64, 8), (256, 12))]
+    scanned = mb.scan_sizes(models, beta=2, target=0.5, instances=8, max_steps=10**4, budget=3e9, seed=seed)
+    assert scanned.fitted_range == (scanned.barriers[0], scanned.barriers[2])
+    assert "known only for barriers from 0 to 1.96" in str(scanned)
+    lines = scanned.plot().axes[1].lines
+    assert [tuple(line.get_xdata()) for line in lines if line.get_linestyle() == "--"] == [scanned.fitted_range]
+    (diamonds,) = (line for line in lines if line.get_marker() == "D")
+    assert diamonds.get_ydata()[-1] == pytest.approx(math.exp(scanned.rare[-1].log_means.mean()))
+    plt.close()
