@@ -1,6 +1,7 @@
 """Every rung from the theorem to the truth, on one axis of steps."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,12 @@ def _decades(steps: float) -> float:
     return math.log10(max(steps, 1))
 
 
-def draw(axes: Axes, report: Any) -> None:
-    """Positions are powers of ten, since bounds can pass the range of a float."""
-    bounds = {bound.name: bound for bound in report.bounds}
+def draw(axes: Axes, report: Any, inapplicable: Collection[str]) -> None:
+    """Positions are powers of ten, since bounds can pass the range of a float.
+
+    A bound with one of the verdicts `inapplicable` does not limit these runs, so it gets no bar.
+    """
+    bounds = {bound.name: bound for bound in report.bounds if report.verdicts[bound.name] not in inapplicable}
     names = [*report.verdicts, *["annealed estimate"] * report.from_well, *report.times]
     annealed = report.theory.log_annealed_time / _LOG_10 if report.from_well else math.nan
     finite = [
@@ -68,7 +72,9 @@ def draw(axes: Axes, report: Any) -> None:
                     zorder=1,
                 )
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlim=(0, right), ylim=(len(names) - 0.5, -0.5), xlabel="steps (bars: least median; diamonds: mean)")
+    axes.set(
+        xlim=(0, right), ylim=(len(names) - 0.5, -0.5), xlabel="steps (bars: least median; diamonds: estimated mean)"
+    )
     label_powers_of_ten(axes.xaxis)
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)

@@ -52,10 +52,11 @@ def potential(
 ) -> None:
     """With the levels of a well, and a target from level `first` on, if those are given."""
     curve(axes, model.levels, values, "annealed potential $f$ (nats)")
-    if values is None:
-        axes.set_title("no annealed potential here", loc="right", fontsize=8)
     levels = model.levels.levels
     half = (levels[1] - levels[0]) / 2 if len(levels) > 1 else 0.5
+    if values is None:
+        axes.set_title("no annealed potential here", loc="right", fontsize=8)
+        axes.set_xlim(levels[0] - half, levels[-1] + half)
     if well:
         axes.axvspan(levels[well[0]] - half, levels[well[-1]] + half, color=ORANGE, alpha=0.2, lw=0, label="well")
     if first is not None:

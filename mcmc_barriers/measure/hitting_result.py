@@ -59,7 +59,7 @@ class HittingTimes(Result):
     path_hit: Array = array("path")
 
     @cached_property
-    def _law(self) -> HittingLaw:
+    def law(self) -> HittingLaw:
         if self.subject.averaged:
             return HittingLaw(self.steps, self.censored, self.max_steps)
         return HittingLaw.of_chains(self.steps, self.censored, self.max_steps, self.start.shared_runs)
@@ -72,27 +72,27 @@ class HittingTimes(Result):
     def cdf(self, t: float) -> Estimate:
         """Pr(τ ≤ t). Past `max_steps` censored runs leave only limits."""
         steps = arguments.real("t", t, 0)
-        return self._labelled(self._law.cdf(t if isinstance(t, int) else math.floor(min(steps, 2.0**63))))
+        return self._labelled(self.law.cdf(t if isinstance(t, int) else math.floor(min(steps, 2.0**63))))
 
     def quantile(self, q: float) -> Estimate:
         """The least t with Pr(τ ≤ t) ≥ q."""
         if not 0 < arguments.real("q", q) < 1:
             raise ValueError(f"q must lie strictly between 0 and 1, not {q}")
-        return self._labelled(self._law.quantile(q))
+        return self._labelled(self.law.quantile(q))
 
     def median(self) -> Estimate:
         return self.quantile(0.5)
 
     def mean(self) -> Estimate:
         """E τ. With any run censored, in frozen noise, or beside a possible trap, there is only a lower limit."""
-        mean = self._law.mean(self.subject.averaged, self.frozen or bool(self.trap))
+        mean = self.law.mean(self.subject.averaged, self.frozen or bool(self.trap))
         if self.subject.planned and math.isfinite(mean.high):
             mean = replace(mean, high=math.inf, note="no upper limit: the instance under way may be far slower")
         return self._labelled(mean)
 
     def cdf_curve(self) -> Curve:
         """Pr(τ ≤ t) at every step where it changes, with a band that holds at all t at once."""
-        return self._law.curve()
+        return self.law.curve()
 
     def survival(self) -> Curve:
         """Pr(τ > t), with the same band."""

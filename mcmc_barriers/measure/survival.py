@@ -76,12 +76,13 @@ class HittingLaw:
             return Estimate(math.nan, low, 1.0, f"runs were censored at {self._horizon:,} steps")
         return Estimate(int(hits) / runs, low, high, "one-sided" if one_sided else "")
 
-    def curve(self) -> Curve:
+    def curve(self, risk: float = 2 * TAIL) -> Curve:
+        """`risk` is the chance that the band misses the law anywhere."""
         steps = np.unique(
             np.concatenate([[0], self._times, [self._horizon] if self._censored.any() else self._times[:0]])
         )
         hits = np.searchsorted(self._times, steps, side="right")
-        low, high = self._limits(hits, simultaneous_tail(self._runs))
+        low, high = self._limits(hits, simultaneous_tail(self._runs) * (risk / (2 * TAIL)))
         rising_high = np.minimum.accumulate(high[::-1])[::-1]
         return Curve(steps, hits / self._runs, np.maximum.accumulate(low), rising_high)
 

@@ -25,7 +25,7 @@ _LEAST_BUDGET = 1e5
 """Less would not pay for a first look at even the smallest instance."""
 
 _PROPOSAL_MEDIANS = 16
-"""The horizon of splitting, in least medians of the proposal bound. Its cost grows with the horizon."""
+"""The horizon of splitting, in the time that the proposals take to offer a way up. Its cost grows with the horizon."""
 
 
 def rare_mean(
@@ -73,7 +73,7 @@ def early_chance(
         return None
     if not math.isnan(measured.median().value):
         return None
-    steps = int(min(measured.max_steps, _PROPOSAL_MEDIANS * math.exp(max(proposal.log_median, 0))))
+    steps = min(measured.max_steps, _PROPOSAL_MEDIANS * max(proposal.climbing_steps, 1))
     try:
         return hitting_probability(
             subject, chain, target=target, steps=steps, start=start, budget=budget, seed=measured.seed,

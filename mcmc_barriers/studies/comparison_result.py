@@ -10,13 +10,14 @@ import numpy as np
 from mcmc_barriers.measure.hitting_result import HittingTimes
 from mcmc_barriers.measure.rare.result import RareHittingTime
 from mcmc_barriers.measure.splitting.result import HittingProbability
+from mcmc_barriers.measure.starts import NOT_EQUILIBRATED
 from mcmc_barriers.results import text
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Result
 from mcmc_barriers.studies.barriers_result import Barriers
 from mcmc_barriers.studies.comparison_summary import chance_words, summary
 from mcmc_barriers.studies.theorem import TheoremCheck
-from mcmc_barriers.studies.verdicts import Verdict
+from mcmc_barriers.studies.verdicts import DOES_NOT_APPLY, Verdict
 from mcmc_barriers.theory.birth_death import no_birth_death
 from mcmc_barriers.theory.bound import Bound
 from mcmc_barriers.theory.instance_bounds import FluxBound, MassBound
@@ -196,5 +197,5 @@ class Comparison(Result):
             lambda axes: panels.paths(axes, measured),
             self._draw_potential,
             lambda axes: panels.against_bounds(axes, measured, judged, self.probability),
-            lambda axes: ladder.draw(axes, self),
+            lambda axes: ladder.draw(axes, self, (DOES_NOT_APPLY, NOT_EQUILIBRATED)),
         )

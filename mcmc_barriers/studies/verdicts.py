@@ -19,6 +19,9 @@ DOES_NOT_APPLY, NOT_ENOUGH_DATA = "does not apply", "not enough data"
 _NO_WELL = NOT_EQUILIBRATED, "it is about runs from the Gibbs measure on the well"
 _TELLING = 0.95
 """Only a bound under this can be confirmed. Nearer to 1, even the band of a single instance would lie below it."""
+_VIOLATION_RISK = 1e-4
+"""The risk of the band that must lie above a bound. A bound can be attained, as the proposal bound is under a
+strong signal, and the 95% band would then report a bug in one comparison out of fifty."""
 _PARTS = 64
 """A search splits its range so many ways, since the proposal bound costs as much at one t as at many."""
 
@@ -54,17 +57,28 @@ def _clearest_steps(bound: Bound, steps: Array) -> Array:
     return np.unique(np.minimum(np.append(steps[1:] - 1, [horizon, median]), last))
 
 
-def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str) -> tuple[str, str]:
-    """A bound is violated only where the simultaneous band lies above it.
+def _excess(band: Curve, limits: Array) -> str:
+    """Where the band lies furthest above the bound's values at its steps; empty if it nowhere does."""
+    at = int((band.low - limits).argmax())
+    if band.low[at] <= limits[at]:
+        return ""
+    return f"Pr(τ ≤ {band.steps[at]:,}) is at least {band.low[at]:.3g}, above the bound's {limits[at]:.3g}"
 
-    It holds only if, besides, it is not vacuous, and the band lies below it at some t where it is
-    telling, and which is no less than `soonest`, the length of the shortest path to the target.
+
+def _against_runs(
+    bound: Bound, law: HittingLaw, soonest: int, units: int, name: str, is_shortest_path: bool = False
+) -> tuple[str, str]:
+    """A bound is violated only where a simultaneous band lies above it by more than chance could explain.
+
+    It holds only if the 95% band never lies above it, it is not vacuous, and the band lies below it at some t
+    where it is telling, and which is no less than `soonest`, the length of the shortest path to the target.
     """
-    steps, _, low, high = band
-    limits = bound.cdf(steps)
-    if (low > limits).any():
-        at = int((low - limits).argmax())
-        return VIOLATED, f"Pr(τ ≤ {steps[at]:,}) is at least {low[at]:.3g}, above the bound's {limits[at]:.3g}"
+    band = law.curve()
+    steps, high, limits = band.steps, band.high, bound.cdf(band.steps)
+    if excess := _excess(band, limits):
+        if beyond_chance := _excess(law.curve(_VIOLATION_RISK), limits):
+            return VIOLATED, beyond_chance
+        return NOT_ENOUGH_DATA, f"by the 95% band {excess}, which can be chance; more {name} would tell"
     if bound.vacuous:
         return VACUOUS, bound.reason
     ends = _clearest_steps(bound, steps)
@@ -72,6 +86,9 @@ def _against_band(bound: Bound, band: Curve, soonest: int, units: int, name: str
     if len(confirmed := np.flatnonzero((high <= limits) & (limits < _TELLING) & (ends >= soonest))):
         at = confirmed[np.abs(limits[confirmed] - 0.5).argmin()]
         return HOLDS, f"Pr(τ ≤ {ends[at]:,}) is under {high[at]:.2g}, where it allows {limits[at]:.2g}"
+    if is_shortest_path and steps[-1] >= soonest - 1:
+        # From one level it is 0 and then 1, so there is no chance to confirm: only no run to come sooner.
+        return HOLDS, "for these moves it is the length of the shortest path"
     if ends[-1] < soonest:
         return (
             NOT_ENOUGH_DATA,
@@ -99,7 +116,7 @@ def judge(bound: Bound, measured: HittingTimes, soonest: int) -> Verdict:
     elif not bound.applies:
         verdict, reason = DOES_NOT_APPLY, bound.reason
     elif measured.subject.averaged:
-        verdict, reason = _against_band(bound, measured.cdf_curve(), soonest, measured.subject.instances, "instances")
+        verdict, reason = _against_runs(bound, measured.law, soonest, measured.subject.instances, "instances")
     elif bound.vacuous:
         verdict, reason = VACUOUS, bound.reason
     else:
@@ -113,10 +130,8 @@ def judge_proposals(bound: ProposalBound, measured: HittingTimes) -> Verdict:
     if not bound.covered:
         return Verdict(bound.name, bound.claim, DOES_NOT_APPLY, bound.reason)
     units, name = len(measured.steps), "instances" if measured.subject.averaged else "runs"
-    verdict, reason = _against_band(bound, measured.cdf_curve(), bound.fewest_steps, units, name)
-    if verdict == NOT_ENOUGH_DATA and not bound.chain.local.tries_single_levels(bound.model):
-        # From one level it is 0 and then 1, so there is no chance to confirm: only no run to come sooner.
-        verdict, reason = HOLDS, "for these moves it is the length of the shortest path"
+    is_shortest_path = not bound.chain.local.tries_single_levels(bound.model)
+    verdict, reason = _against_runs(bound, measured.law, bound.fewest_steps, units, name, is_shortest_path)
     return Verdict(bound.name, bound.claim, verdict, reason)
 
 
@@ -134,10 +149,10 @@ def judge_barriers(barriers: Barriers | str, measured: HittingTimes, soonest: in
         verdict = (NOT_ENOUGH_DATA, barriers) if measured.start.equilibrated else _NO_WELL
         verdict = (DOES_NOT_APPLY, barriers) if measured.chain.outside_bounds else verdict
         return [Verdict(kind.name, "unknown", *verdict) for kind in (MassBound, FluxBound)]
-    band = law_on_profiled(barriers, measured).curve()
+    law = law_on_profiled(barriers, measured)
     runs = len(barriers.indices) * measured.steps.shape[-1]
     scope = barriers.scope * measured.subject.averaged
     return [
-        Verdict(bound.name, bound.claim + scope, *_against_band(bound, band, soonest, runs, "runs"))
+        Verdict(bound.name, bound.claim + scope, *_against_runs(bound, law, soonest, runs, "runs"))
         for bound in (barriers.mass, barriers.flux)
     ]

@@ -76,6 +76,16 @@ class ProposalBound(Bound):
         """The length of the shortest path from the start's median level."""
         return math.ceil(int(np.searchsorted(self._within, 0.5)) / self.chain.local.reach(self.model))
 
+    @property
+    def climbing_steps(self) -> int:
+        """About how long the proposals take to offer a way to the target. It is a scale of time, and not a bound.
+
+        For moves that skip levels it is that of single moves, since their shortest path is hardly ever proposed.
+        """
+        if self.chain.local.resamples(self.model):
+            return self.fewest_steps
+        return _climbing_median(self.model, self.start_level, self._first)
+
     def _cdf(self, log_times: Array) -> Array:
         steps = np.floor(np.exp(np.minimum(log_times, math.log(_MOST_STEPS))) * _ROUNDING)
         if self.chain.local.tries_single_levels(self.model):
