@@ -12,6 +12,7 @@ from mcmc_barriers.measure.equilibrium.landmarks import find_landmarks
 from mcmc_barriers.measure.exact.solver import exact, solving_work
 from mcmc_barriers.measure.exact.transitions import NotCertified
 from mcmc_barriers.measure.journal import Unfinished, kept
+from mcmc_barriers.measure.pair_flows import sample_pair_flows
 from mcmc_barriers.measure.profiles.flat_histogram import (
     MOST_LEVELS,
     Limits,
@@ -45,6 +46,10 @@ _WHOLE_SHARE = 0.6
 _RIM_LEVELS = 2
 """The levels above the well in the least profile from which the bounds can say anything."""
 
+_STATES_BYTES = 2**25
+_STATES_SHARE, _FLOW_SHARE = 1 / 3, 1 / 4
+"""For flows that a profile lacks: about what sample states add to its work, and the most of its limit for trials."""
+
 
 def _solve(instance: Instance, theory: Predictions) -> Profile:
     solved, mean = exact(instance, theory.chain.local, workers=1, progress=False), math.nan
@@ -57,11 +62,21 @@ def _solve(instance: Instance, theory: Predictions) -> Profile:
 def _sample(instance: Instance, theory: Predictions, limits: Limits, seed: int, pool: Pool) -> Profile:
     """Only the levels that the bounds need are sampled. Those past the target can be far harder."""
     seed = derive_seed(seed, Purpose.PROFILE)
-    found = new_profiler(instance, theory.chain.local, limits, seed, pool, levels_needed(theory)).measure()
+    chain = theory.chain.local
+    profiler = new_profiler(instance, chain, limits, seed, pool, levels_needed(theory))
+    found = profiler.measure()
     log_probs = np.vstack([found["log_probs"], found["replicates"]])
-    # Flows are sampled only for moves that climb one level, where a cut is a pair.
-    log_flows = np.vstack([found["log_flows"], found["flow_replicates"]])
-    return Profile(log_probs, log_flows[..., None], found["work"], doubt=found["reason"])
+    if found["reason"] or chain.tries_single_levels(instance.model):
+        # The profile has the flows of moves that climb one level, where a cut is a pair.
+        log_flows = np.vstack([found["log_flows"], found["flow_replicates"]])
+        return Profile(log_probs, log_flows[..., None], found["work"], doubt=found["reason"])
+    # The coldest rung's weights depend only on the level, so within one its states are Gibbs states.
+    states = profiler.states(_STATES_BYTES).states[:, -1]
+    allowance = _FLOW_SHARE * limits.work
+    flows = sample_pair_flows(
+        instance, chain, states, 0.0, log_probs, allowance, derive_seed(seed, Purpose.PROBE), pool
+    )
+    return Profile(log_probs, flows.log_flows, (1 + _STATES_SHARE) * found["work"] + flows.work)
 
 
 def _sample_rim(instance: Instance, theory: Predictions, limits: Limits, seed: int, pool: Pool) -> Profile:
