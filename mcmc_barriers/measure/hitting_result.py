@@ -125,8 +125,8 @@ class HittingTimes(Result):
             ("seed", str(self.seed)),
         ]
 
-    def remarks(self) -> list[str]:
-        """How to read the intervals, and what a larger budget would buy."""
+    def remarks(self, runs: str = "This") -> list[str]:
+        """How to read the intervals, and what a larger budget would buy. `runs` names what took the work."""
         units, count = ("instances", len(self.steps)) if self.subject.averaged else ("chains", self.steps.size)
         if self.start.shared_runs and not self.subject.averaged:
             units = "the runs that gave the starts"
@@ -143,7 +143,7 @@ class HittingTimes(Result):
             self.start.reason,
             f"The mean has no upper limit, because {self.trap}." if self.trap else "",
             f"Times are in proposals{' of all replicas' * bool(self.exchanges)}, and intervals are 95% over {units}.",
-            f"This took {self.work:.1e} units of work. {more}",
+            f"{runs} took {self.work:.1e} units of work. {more}",
         ]
 
     def __str__(self) -> str:

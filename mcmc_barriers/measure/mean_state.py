@@ -10,8 +10,8 @@ from chains.pool import Pool
 from mcmc_barriers.measure.budget import WELL_SHARE, Allowance
 from mcmc_barriers.measure.equilibrium.landmarks import can_hide_states
 from mcmc_barriers.measure.equilibrium.listing import ENUMERATION
+from mcmc_barriers.measure.equilibrium.reweighting import jackknife_error
 from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler
-from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.streaming import block_masses
 from mcmc_barriers.measure.wells import draw_from_well
 from mcmc_barriers.models.base import Model

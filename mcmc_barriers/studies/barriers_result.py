@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mcmc_barriers.measure.equilibrium.reweighting import jackknife_error
 from mcmc_barriers.measure.intervals import heavy_mean_estimate, mean_estimate, student_interval
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
-from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.models.proposals import at_upper_levels
 from mcmc_barriers.results.estimate import Estimate
 from mcmc_barriers.results.records import Array, Record, array

@@ -40,6 +40,9 @@ _SHARE_AFTER_A_WELL = 0.75
 _EXTRA_SHARE = 0.6
 """On top of the budget, for what can be learnt where runs are censored, and for frozen profiles."""
 
+_FROZEN_RARE_PARTS = 3
+"""In cold noise the rare-event mean gets one part in this many of that."""
+
 _AIM = 0.9
 """Each part aims at this share of the work that is left, since it can overrun a little."""
 
@@ -60,15 +63,18 @@ class _Study:
         left = (1 + _EXTRA_SHARE) * self._budget - (self.work - self.named_work)
         return min(share * self._budget, _AIM * left)
 
+    def _is_cold(self, measured: HittingTimes) -> bool:
+        subject = self._subject
+        first = subject if isinstance(subject, Instance) else subject.draw(measured.subject.instance_seeds[0])
+        return is_frozen(first, self._theory.chain.local.beta / COLD_SHARE)
+
     def _barriers(self, measured: HittingTimes) -> Barriers | str:
         start, subject = measured.start, measured.subject
         if self._theory.chain.outside_bounds or not start.equilibrated:
             return self._theory.chain.outside_bounds or NOT_EQUILIBRATED
         # The same seed draws the same instances.
         ensemble = Ensemble(self._subject, subject.instances if subject.averaged else None, 0, measured.seed)
-        is_hard = TEMPERED in start.methods and is_frozen(
-            ensemble.instance(0), self._theory.chain.local.beta / COLD_SHARE
-        )
+        is_hard = TEMPERED in start.methods and self._is_cold(measured)
         frozen_share = _FROZEN_PROFILE_SHARE * (1 if math.isnan(measured.median().value) else 2)
         allowance = self._allowed(frozen_share if is_hard else _PROFILE_SHARE)
         workers, progress = self._running["workers"], self._running["progress"]
@@ -84,7 +90,8 @@ class _Study:
         """The rare-event mean on so many instances, or else the chance by splitting."""
         rare = probability = None
         if rare_instances:
-            allowance = self._allowed(_EXTRA_SHARE)
+            # In cold noise it seldom succeeds, and must leave enough for splitting.
+            allowance = self._allowed(_EXTRA_SHARE) / (_FROZEN_RARE_PARTS if self._is_cold(measured) else 1)
             rare = rare_mean(self._subject, measured, start, rare_instances, allowance, **self._running)
             self.work += rare.work if rare else 0.0
         if not (rare and rare.reliable):

@@ -171,7 +171,8 @@ class Comparison(Result):
                     self._profiles_note(),
                     self._rare_note(),
                     str(self.theorem or ""),
-                    *measured.remarks(),
+                    *measured.remarks("The runs"),
+                    "" if math.isnan(self.work) else f"The whole comparison took {self.work:.1e}.",
                 ]
             ),
         )

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from mcmc_barriers.measure.equilibrium.ladders import Ladders, Samples
+from mcmc_barriers.measure.equilibrium.reweighting import Draws, Reweighter
 from mcmc_barriers.measure.equilibrium.temperatures import freezing_beta, residuals, spread_within_levels
-from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter
 from mcmc_barriers.measure.scatter import spread_states, uniform_states
 from mcmc_barriers.models.instances import Instance
 from mcmc_barriers.models.proposals import log_climbs

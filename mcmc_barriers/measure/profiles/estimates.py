@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, Totals
+from mcmc_barriers.measure.equilibrium.reweighting import Draws, Reweighter, Totals
 from mcmc_barriers.models.base import Model
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.models.levels import Levels

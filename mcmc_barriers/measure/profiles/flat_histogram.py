@@ -16,10 +16,10 @@ from mcmc_barriers.measure.engines import engine_for
 from mcmc_barriers.measure.equilibrium import listing, sampler, trust
 from mcmc_barriers.measure.equilibrium.ladders import Ladders, Samples
 from mcmc_barriers.measure.equilibrium.landmarks import Landmarks, can_hide_states, find_landmarks
+from mcmc_barriers.measure.equilibrium.reweighting import Draws, Reweighter, jackknife_error
 from mcmc_barriers.measure.equilibrium.temperatures import COLD_SHARE, is_frozen
 from mcmc_barriers.measure.equilibrium.weights import NOTHING_JOINED, SURVEY_STATES, FlatWeights, sample_work
 from mcmc_barriers.measure.profiles.estimates import LEAST_LADDERS, LEAST_LADDERS_BESIDE_HIDDEN, estimate
-from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
 from mcmc_barriers.measure.streaming import enumeration_work, exact_draws
 from mcmc_barriers.models.dynamics import Chain, Glauber
 from mcmc_barriers.models.instances import Instance

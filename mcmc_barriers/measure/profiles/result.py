@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mcmc_barriers.measure.equilibrium.reweighting import Draws, Reweighter, jackknife_error
 from mcmc_barriers.measure.intervals import student_interval
 from mcmc_barriers.measure.profiles.estimates import estimate
 from mcmc_barriers.measure.profiles.flat_histogram import SAMPLING
-from mcmc_barriers.measure.profiles.reweighting import Draws, Reweighter, jackknife_error
 from mcmc_barriers.measure.subjects import ByLevel
 from mcmc_barriers.models.dynamics import Chain
 from mcmc_barriers.results import text

@@ -23,8 +23,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcmc_barriers.measure.budget import WELL_SHARE, Allowance
+from mcmc_barriers.measure.equilibrium.reweighting import jackknife_error
 from mcmc_barriers.measure.profiles.flat_histogram import Limits, new_profiler
-from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.rare.shooting import CHECK_SHARE, SHOTS_SHARE, SUSPECTS, TAIL_REACH, Shooter, Unreliable
 from mcmc_barriers.measure.starts import NOT_EQUILIBRATED, Starter
 from mcmc_barriers.models.proposals import log_climbs

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mcmc_barriers.measure.equilibrium.reweighting import jackknife_error
 from mcmc_barriers.measure.exact.solver import exact
 from mcmc_barriers.measure.hitting import hitting_times
 from mcmc_barriers.measure.intervals import (
@@ -18,7 +19,6 @@ from mcmc_barriers.measure.intervals import (
 from mcmc_barriers.measure.posterior import mmse, mmse_estimate
 from mcmc_barriers.measure.profiles.flat_histogram import LADDERS
 from mcmc_barriers.measure.profiles.free_energy import free_energy
-from mcmc_barriers.measure.profiles.reweighting import jackknife_error
 from mcmc_barriers.measure.rare.rare_hitting import rare_hitting_time
 from mcmc_barriers.measure.sampling import sample_stage
 from mcmc_barriers.measure.searching import search

@@ -183,7 +183,8 @@ def test_sampled_wells_and_profiles(model, seed, no_enumeration):
     assert (np.abs(profile.log_probs - solved.log_probs) < 5.5 * profile.stderr).all()
     assert not (np.abs(profile.log_flows - solved.log_flows) > 5.5 * profile.flow_stderr + 1e-3).any()
     trace = mb.sample(instance, chain, steps=1, chains=6000, start=mb.Well(0.45), seed=seed)
-    assert trace.start.methods == ("confined chains",)
+    assert trace.start.equilibrated
+    assert "enumeration" not in trace.start.methods
     assert fits(truth.counts(trace.final_state), truth.gibbs(1.5, 0.45) @ truth.transitions(chain))
 
 
