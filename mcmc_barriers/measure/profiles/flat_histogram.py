@@ -46,6 +46,9 @@ _RECORDING_SHARE = 0.1
 """Cold levels owe their mass to brief visits to deep states, so a long epoch spends this share on more records."""
 
 _LEAST_GROWTH, _USUAL_GROWTH, _DOUBLING, _MOST_GROWTH = 1.1, 1.4, 2.0, 16.0
+_LEAST_CONFIRMATION = 0.7
+"""An epoch that confirms another may be this much shorter."""
+
 _NEARLY_FLAT = 0.5
 """Under this error the weights are good, and an epoch that fails is merely too short."""
 
@@ -198,6 +201,7 @@ class SampledProfiler:
     def measure(self) -> dict[str, Any]:
         """The fields of a `FreeEnergy` that the measurement decides."""
         runs, weights, expected_error = self._sampler, self._weights, math.inf
+        last_passed = not runs.landmarks.guarded
         least = LEAST_LADDERS_BESIDE_HIDDEN if runs.landmarks.guarded else LEAST_LADDERS
         while True:
             found = runs.run(self._samples_for(expected_error), self._probes)
@@ -208,7 +212,14 @@ class SampledProfiler:
             reason = fields["reason"] or objection or self._refutation(fields)
             worst = float(np.nan_to_num(jackknife_error(fields["replicates"]), nan=np.inf).max())
             growth = min(self._growth(worst, bool(reason)), runs.affordable_growth())
-            if (not reason and worst <= self._accuracy) or growth < _LEAST_GROWTH:
+            least_growth = _LEAST_GROWTH
+            # Beside a hidden state, runs lag behind new weights. So the epoch that set these must have passed too.
+            is_unconfirmed = not reason and not last_passed
+            last_passed = not reason or not runs.landmarks.guarded
+            if is_unconfirmed:
+                reason = "the budget ended before a second epoch could confirm the estimate"
+                growth, least_growth = (min(growth, 1) if worst <= self._accuracy else growth), _LEAST_CONFIRMATION
+            if (not reason and worst <= self._accuracy) or growth < least_growth:
                 break
             runs.length = int(runs.length * growth)
             expected_error = max(self._accuracy, worst / math.sqrt(growth))
