@@ -73,7 +73,7 @@ def draw(axes: Axes, report: Any, inapplicable: Collection[str]) -> None:
                 )
     axes.set_yticks(range(len(names)), names)
     axes.set(
-        xlim=(0, right), ylim=(len(names) - 0.5, -0.5), xlabel="steps (bars: least median; diamonds: estimated mean)"
+        xlim=(0, right), ylim=(len(names) - 0.5, -0.5), xlabel="steps (bars: least median;\ndiamonds: estimated mean)"
     )
     label_powers_of_ten(axes.xaxis)
     axes.grid(axis="x", color="0.9")

@@ -34,6 +34,9 @@ _WORTHWHILE_EXTENSION = 1.1
 _LARGEST_SHARES = 4
 _STAGE_OVER_SETUP = 20
 """Each stage draws an instance again, so it lasts at least this many times as long as that takes."""
+_CHARGED_TO_WELLS = 2 / 3
+"""No instance is dropped for a slow well, but the runs keep the rest of the budget whatever the wells cost."""
+
 _NEIGHBOURHOODS = 4
 """Where the price of a step is a guess, a run is never censored before it could try each neighbour this often."""
 
@@ -215,7 +218,8 @@ class Passages:
         least = _NEIGHBOURHOODS * landscape.space.neighbours if landscape.guessed_price else 1
         self.run_to(self.replicas * max(least, int(self._budget / 4 / self._engine.work(runs, runs))))
         while not self._interrupted and len(counts := self._unfinished_counts()):
-            left = self._budget - self.work
+            overrun = max(float(self._saved.start_work.sum()) - _CHARGED_TO_WELLS * self._budget, 0)
+            left = self._budget - (self.work - overrun)
             horizon = min(MOST_STEPS, self.horizon + int(left / self.step_cost())) // self.replicas * self.replicas
             if horizon < _WORTHWHILE_EXTENSION * self.horizon:
                 break
