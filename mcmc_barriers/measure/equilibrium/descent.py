@@ -15,6 +15,9 @@ _SLOT_WORK = 4.0
 
 _SLOTS_AT_ONCE = 2**22
 
+_TYPICAL_SITES = 64
+"""This many sites, evenly spaced, give the typical cost of a swap."""
+
 
 def _choices(space: Space) -> int:
     return 2 if space.spins else space.n
@@ -26,16 +29,17 @@ def _batches(space: Space, count: int) -> list[slice]:
 
 
 def descent_work(landscape: Landscape) -> float:
-    """The work of one state's descent, and of its `leaving_costs`."""
+    """The work of one state's descent."""
     space = landscape.space
-    trials = (_PINNED_PASSES + _FREE_PASSES + 1) * space.slots * _choices(space)
+    trials = (_PINNED_PASSES + _FREE_PASSES) * space.slots * _choices(space)
     return trials * (landscape.reading_work + _SLOT_WORK * space.slots)
 
 
-def slot_energies(landscape: Landscape, states: Array, slot: int) -> tuple[Array, Array]:
+def slot_energies(landscape: Landscape, states: Array, slot: int, stride: int = 1) -> tuple[Array, Array]:
     """By (state, choice): what could be in this slot, and the energy with it.
 
     A site that the state holds elsewhere is no choice, and the slot's own site stands in for it.
+    On supports, only every `stride`-th site is tried.
     """
     space = landscape.space
     if space.spins:
@@ -43,7 +47,7 @@ def slot_energies(landscape: Landscape, states: Array, slot: int) -> tuple[Array
     else:
         taken = np.zeros((len(states), space.entries), bool)
         np.put_along_axis(taken, np.delete(states, slot, axis=1) >> space.signed, True, axis=1)
-        sites = np.arange(space.n, dtype=np.int32)
+        sites = np.arange(0, space.n, stride, dtype=np.int32)
         choices = np.where(taken[:, sites >> space.signed], states[:, slot, None], sites)
     trials = np.repeat(states[:, None], choices.shape[1], axis=1)
     trials[:, :, slot] = choices
@@ -73,9 +77,11 @@ def descend(landscape: Landscape, states: Array, pinned: Array, pool: Pool) -> A
 def leaving_costs(landscape: Landscape, states: Array) -> Array:
     """By (state, slot): the typical rise in energy when that slot changes."""
     space = landscape.space
+    # An odd stride meets both signs.
+    stride = space.n // _TYPICAL_SITES | 1
     typical = np.empty(states.shape)
     for some in _batches(space, len(states)):
         for slot in range(space.slots):
-            changed = slot_energies(landscape, states[some], slot)[1]
+            changed = slot_energies(landscape, states[some], slot, stride)[1]
             typical[some, slot] = changed[:, -1] if space.spins else np.median(changed, axis=1)
     return np.asarray(typical - landscape.energies(states)[:, None])

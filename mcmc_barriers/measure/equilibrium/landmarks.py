@@ -240,7 +240,7 @@ def _survey(instance: Instance, beta: float, allowance: float, pool: Pool, plant
     landmarks = _with_moves(instance, states, extreme, threshold) if len(states) else _alone(instance, planted)
     left = len(_unexplored(urgent[count:], states))
     doubt = f"the budget is too small to follow up {left} extreme couplings, which could hide states" if left else ""
-    work = table.work + hunted.work + work_each * (len(unpinned) + len(pinned) + _RIVALS)
+    work = table.work + hunted.work + work_each * (len(unpinned) + len(pinned))
     return replace(landmarks, doubt=landmarks.doubt or doubt or hunted.doubt, work=work)
 
 

@@ -73,7 +73,8 @@ class _Barrier:
         count = min(first + reach, len(self._levels))
         profiler = new_profiler(instance, shooter.chain, limits, shooter.seed, shooter.pool, count, shooter.known)
         fields = profiler.measure()
-        shooter.work += fields["work"]
+        # The survey is already in the shooter's work.
+        shooter.work += max(fields["work"] - shooter.known.work, 0)
         if fields["reason"]:
             raise Unreliable(f"the profile is not reliable: {fields['reason']}")
         # Row 0 has all the ladders, and the others each leave one out.

@@ -10,6 +10,7 @@ from chains.pool import Pool
 from mcmc_barriers.measure.equilibrium import landmarks, trust
 from mcmc_barriers.measure.intervals import mean_estimate
 from tests import hiding
+from tests.oracle import noiseless
 
 REFERENCE = [2, 3, 4, 5]
 
@@ -225,3 +226,11 @@ def test_the_survey_finds_a_group_that_its_strongest_pairs_do_not_lead_to(build,
 def test_a_trace_is_not_mixed_while_the_survey_leaves_something_open(seed):
     instance = mb.CustomSupports(600, 4, needle).observe(np.random.default_rng(0).standard_normal(600) / 4)
     assert "needles=False" in mb.sample(instance, mb.Metropolis(1.0), steps=10**5, seed=seed).contradiction
+
+
+def test_the_survey_keeps_to_its_allowance_where_no_descent_is_affordable():
+    instance = noiseless(mb.SparsePCA(600, 60, 60.0))
+    known = landmarks.find_landmarks(instance, 2.6, 1e8, Pool())
+    assert not known.doubt
+    assert known.work < 2e8
+    assert known.energies.min() == pytest.approx(-60)
